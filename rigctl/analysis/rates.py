@@ -1,0 +1,36 @@
+"""From spike times to counts and firing rates."""
+
+import numpy as np
+
+from .arrays import Array
+
+
+def bin_indices(times_s: Array, rate_hz: float) -> Array:
+    # The margin keeps a time of exactly k / rate_hz in bin k despite rounding.
+    return np.floor(times_s * rate_hz + 1e-6).astype(np.int64)
+
+
+def bin_spikes(times_s: Array, *, rate_hz: float, n_bins: int) -> Array:
+    """Spikes per bin, from time 0. Spikes outside the bins are left out."""
+    index = bin_indices(times_s, rate_hz)
+    return np.bincount(index[(index >= 0) & (index < n_bins)], minlength=n_bins).astype(np.float64)
+
+
+def smooth(values: Array, n: int) -> Array:
+    """The mean over a centred window of `n` samples, which shrinks at the two ends."""
+    total = np.concatenate([[0.0], np.cumsum(values)])
+    edges = np.arange(len(total))
+    centres = edges[:-1] + 0.5
+    low, high = np.maximum(centres - n / 2, 0), np.minimum(centres + n / 2, len(values))
+    means: Array = (np.interp(high, edges, total) - np.interp(low, edges, total)) / (high - low)
+    return means
+
+
+def psth(
+    trials: list[Array], *, duration_s: float, window_s: float = 0.1, step_s: float = 0.025
+) -> tuple[Array, Array]:
+    """Window centres, and the mean rate in Hz, from each trial's spike times."""
+    spikes = np.sort(np.concatenate(trials))
+    centres = np.arange(window_s / 2, duration_s - window_s / 2 + 1e-9, step_s)
+    low, high = np.searchsorted(spikes, [centres - window_s / 2, centres + window_s / 2])
+    return centres, (high - low) / (window_s * len(trials))

@@ -1,0 +1,48 @@
+"""Errors whose message is written for the experimenter: the place, the cause and the way out."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RigctlError(Exception):
+    """Base of every failure that rigctl can explain."""
+
+
+class InputError(RigctlError, ValueError):
+    """A file, setting or argument cannot be used."""
+
+
+class DeviceError(RigctlError):
+    """A device is missing, or misbehaved."""
+
+
+class InterlockError(RigctlError):
+    """An output would be unsafe."""
+
+
+class StorageError(RigctlError):
+    """A session cannot be written or read."""
+
+
+class RunError(RigctlError):
+    """A run ended in a fault. What was recorded until then is kept."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else lists them."""
+    names = list(choices)
+    folded = {name.casefold(): name for name in names}
+    if near := get_close_matches(wrong.casefold(), folded, n=1):
+        return f'Did you mean "{folded[near[0]]}"?'
+    if not names:
+        return "There are none."
+    return "Choose from: " + ", ".join(names[:30]) + (", ..." if len(names) > 30 else ".")
+
+
+def explain(error: BaseException) -> str:
+    """One message for any exception; those that we did not word keep their type."""
+    if isinstance(error, RigctlError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Plain data: protocols, trials, streams, events and results."""

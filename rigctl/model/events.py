@@ -1,0 +1,128 @@
+"""What happened in a recording. Times are seconds from the start of the event's segment."""
+
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+
+from rigctl.analysis.arrays import Array
+
+from .base import Settings
+
+
+class FinishReason(StrEnum):
+    COMPLETED = "completed"
+    ABORTED = "aborted"  # the user stopped it
+    FAULT = "fault"  # rigctl stopped it
+    INTERRUPTED = "interrupted"  # a process was killed, or the power failed
+
+
+class BaseEvent(Settings):
+    segment: int
+    time_s: float
+    """When the event became known."""
+
+
+class TrialRecord(BaseEvent):
+    """A trial as it ran."""
+
+    type: Literal["trial"] = "trial"
+    index: int
+    planned: int
+    """Its place in the protocol's order."""
+    condition: str
+    blank: bool = False
+    params: dict[str, Any] = Field(default_factory=dict)
+    start_s: float
+    stop_s: float
+    phases: tuple[tuple[str, float], ...] = ()
+    """Each phase that began, with its start."""
+    odor_on_s: float | None = None
+    odor_off_s: float | None = None
+    status: Literal["completed", "bad", "skipped", "redone", "aborted"] = "completed"
+    problems: tuple[str, ...] = ()
+
+
+class Span(BaseEvent):
+    """A stretch, from `time_s`, to fit the LNP model on or to score it on."""
+
+    type: Literal["span"] = "span"
+    stop_s: float
+    use: Literal["fit", "test"]
+    key: str
+    """Test spans with one key repeat one stimulus."""
+    trial: int | None = None
+
+
+class Burst(BaseEvent):
+    """An unbroken run of camera frames. Its frames have times only if the two counts agree."""
+
+    type: Literal["burst"] = "burst"
+    start_s: float
+    stop_s: float
+    first_frame: int
+    n_frames: int
+    first_exposure: int
+    n_exposures: int
+
+    @property
+    def valid(self) -> bool:
+        return self.n_frames == self.n_exposures > 0
+
+
+class Gap(BaseEvent):
+    """Data that is missing, from `time_s`."""
+
+    type: Literal["gap"] = "gap"
+    stop_s: float
+    stream: str
+    reason: str
+
+
+class Note(BaseEvent):
+    type: Literal["note"] = "note"
+    text: str
+    author: Literal["user", "rigctl"] = "user"
+
+
+class End(BaseEvent):
+    type: Literal["end"] = "end"
+    reason: FinishReason
+    message: str = ""
+
+
+Event = TrialRecord | Span | Burst | Gap | Note | End
+
+
+def encode(event: Event) -> Array:
+    return np.frombuffer(event.model_dump_json().encode() + b"\n", dtype=np.uint8)
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+class Log:
+    """A segment's events, read from its bytes in pieces of any size."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.trials: list[TrialRecord] = []
+        self.spans: list[Span] = []
+        self.bursts: list[Burst] = []
+        self.gaps: list[Gap] = []
+        self.notes: list[Note] = []
+        self.ends: list[End] = []
+        self.n_bytes = 0
+        self._partial = b""
+
+    def feed(self, data: Array) -> None:
+        self.n_bytes += len(data)
+        *lines, self._partial = (self._partial + data.tobytes()).split(b"\n")
+        for line in lines:
+            event = _adapter().validate_json(line)
+            self.events.append(event)
+            getattr(self, event.type + "s").append(event)

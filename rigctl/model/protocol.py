@@ -1,0 +1,61 @@
+"""What a protocol asks of the rig: trials made of phases."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from .base import Settings
+from .settings import AnalysisSettings
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of a trial. A waveform has one value per millisecond of `duration_s`."""
+
+    name: str
+    duration_s: float
+    _: KW_ONLY
+    odor: str | None = None
+    """The vial to open, by its name or its odor. With none, clean air flows."""
+    ppm: ArrayLike | None = None
+    """The nominal concentration, as a number or a waveform."""
+    dilution: ArrayLike | None = None
+    """Instead of `ppm`: the share of the total flow that passes through the vial."""
+    carrier: Literal["complementary", "fixed"] = "complementary"
+    """Whether the carrier makes up a constant total flow, or stays at its idle flow."""
+    modulation: Mapping[Literal["odor", "carrier"], ArrayLike] = field(default_factory=dict)
+    """Waveforms that multiply the flow of either line."""
+    final_valve: bool | None = None
+    """Whether the final valve sends the stream to the animal. Default: while there is odor."""
+    camera: bool = False
+    until: Literal["exhalation"] | None = None
+    """An event that ends the phase. `duration_s` is then the longest wait."""
+    use: Literal["fit", "test"] | None = None
+    """Whether the LNP model learns from this phase, or is scored on it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Trials of one condition are averaged, so "test" phases of a condition must be alike."""
+
+    condition: str
+    phases: Sequence[Phase]
+    _: KW_ONLY
+    blank: bool = False
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Anything that JSON can hold, stored with the trial."""
+
+
+class Protocol(Settings):
+    """Subclass this: fields are the parameters, and `trials` makes the trials."""
+
+    analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
+
+    @abstractmethod
+    def trials(self, rng: np.random.Generator) -> Iterable[Trial]:
+        """The trials in order. Draw only on `rng`, so that the stored seed repeats them."""
