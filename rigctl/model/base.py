@@ -1,9 +1,20 @@
 """The base of everything that users write in a file."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from rigctl.errors import suggest
 
 # Outputs are commanded once a tick. The DAQ clock runs at a whole multiple of this rate.
 TICK_HZ = 1000
+
+UNITS = {"s": "seconds", "hz": "Hz", "sccm": "sccm", "ppm": "ppm", "v": "volts", "px": "pixels"}
+
+
+def ticks(seconds: float) -> int:
+    return round(seconds * TICK_HZ)
 
 
 class Settings(BaseModel):
@@ -16,3 +27,18 @@ class Settings(BaseModel):
         str_strip_whitespace=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_key(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggest(str(key), cls.model_fields)
+                for name in cls.model_fields:
+                    stem, _, unit = name.rpartition("_")
+                    if unit in UNITS and stem in (key, str(key).rpartition("_")[0]):
+                        hint = f'Write "{name}", with its value in {UNITS[unit]}.'
+                raise PydanticCustomError(
+                    "unknown_key", "{key}: unknown key. {hint}", {"key": key, "hint": hint}
+                )
+        return data

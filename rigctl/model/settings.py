@@ -59,6 +59,11 @@ class GlomeruliSettings(Settings):
     )
     roi_diameter_px: float = Field(9, ge=2, le=200, description="Size of the ROIs to find.")
 
+    @property
+    def epoch_s(self) -> tuple[float, float]:
+        """The frames needed around an inhalation. A late onset needs room for its rise."""
+        return -self.baseline_s, self.window_s + 0.2
+
 
 class AnalysisSettings(Settings):
     spikes: SpikeSettings = Field(default_factory=SpikeSettings)

@@ -1,0 +1,1 @@
+"""Drivers for real devices. Each has been checked against an emulator only."""

@@ -1,0 +1,224 @@
+"""National Instruments boards, through the `nidaqmx` package."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.parts import DaqConfig
+from rigctl.devices.interfaces import Daq, Timing, Wiring
+from rigctl.devices.wire import Wire
+from rigctl.errors import DeviceError
+
+from .ni_errors import word
+
+_TERMINALS = {
+    "rse": "RSE",
+    "nrse": "NRSE",
+    "differential": "DIFF",
+    "pseudo-differential": "PSEUDO_DIFF",
+}
+_INPUT_BUFFER_S = 10
+_TIMEOUT_S = 1.0
+
+
+class NiConfig(DaqConfig):
+    device: str = Field("Dev1", description="The board's name in NI MAX.")
+
+
+class NiDaq(Daq[NiConfig]):
+    """Analog input triggers analog output, whose clock also drives the digital lines."""
+
+    Config = NiConfig
+
+    def __init__(self, config: NiConfig, wire: Wire) -> None:
+        super().__init__(config, wire)
+        self._tasks: dict[str, Any] = {}  # "ai", "ao", "do", and each unclocked line
+        self._streams: dict[str, Any] = {}
+        self._clocked_lines: list[str] = []
+
+    def connect(self) -> None:
+        import nidaqmx.constants
+        import nidaqmx.stream_readers
+        import nidaqmx.stream_writers
+        import nidaqmx.system
+
+        self._ni = nidaqmx
+        with self._worded():
+            found = nidaqmx.system.System.local().devices.device_names
+        if self.config.device.casefold() not in (name.casefold() for name in found):
+            raise DeviceError(
+                f'there is no NI board named "{self.config.device}". '
+                f"Found: {', '.join(found) or 'none'}. Check its cable, and its name in NI MAX."
+            )
+
+    def start(self, wiring: Wiring, volts: Array, levels: Array) -> Timing:
+        with self._worded():
+            self._add_inputs(wiring)
+            rate_hz = self._tasks["ai"].timing.samp_clk_rate
+            if wiring.outputs:
+                self._add_outputs(wiring, rate_hz)
+            if wiring.clocked_lines:
+                self._add_lines(wiring)
+            for line in wiring.unclocked_lines:
+                self._tasks[line], self._streams[line] = self._line_task([line])
+                self._tasks[line].start()
+            scaling = [list(c.ai_dev_scaling_coeff) for c in self._tasks["ai"].ai_channels]
+            self.write(volts, levels)
+            for name in ("do", "ao", "ai"):  # the task that triggers the others goes last
+                if name in self._tasks:
+                    self._tasks[name].start()
+        return Timing(rate_hz, scaling)
+
+    def write(self, volts: Array, levels: Array) -> None:
+        with self._worded():
+            if "ao" in self._tasks:
+                self._streams["ao"].write_many_sample(np.ascontiguousarray(volts), _TIMEOUT_S)
+            if "do" in self._tasks:
+                words = _port_words(self._clocked_lines, levels)
+                self._streams["do"].write_many_sample_port_uint32(words, _TIMEOUT_S)
+
+    def available(self) -> int:
+        with self._worded():
+            return int(self._tasks["ai"].in_stream.avail_samp_per_chan)
+
+    def read(self, n: int) -> Array:
+        counts = np.empty((self._n_inputs, n), dtype=np.int16)
+        with self._worded():
+            self._streams["ai"].read_int16(counts, n, n / self.config.rate_hz + _TIMEOUT_S)
+        return counts.T
+
+    def set_lines(self, levels: dict[str, bool]) -> None:
+        ports: dict[str, list[str]] = defaultdict(list)
+        with self._worded():
+            for line, level in levels.items():
+                if line in self._tasks:
+                    self._streams[line].write_one_sample_one_line(level, _TIMEOUT_S)
+                else:
+                    ports[line.split("/")[0]].append(line)
+            if ports:
+                self._drop("do")
+            for lines in ports.values():
+                task, writer = self._line_task(lines)
+                with task:
+                    words = _port_words(lines, np.array([[levels[line]] for line in lines]))
+                    writer.write_one_sample_port_uint32(int(words[0]), _TIMEOUT_S)
+
+    def set_volts(self, volts: dict[str, float], ranges: dict[str, tuple[float, float]]) -> None:
+        self._drop("ao")
+        if volts:
+            with self._worded(), self._ni.Task() as task:
+                self._output_writer(task, ranges).write_one_sample(
+                    np.array([volts[name] for name in ranges]), _TIMEOUT_S
+                )
+
+    def stop(self) -> None:
+        for name in list(self._tasks):
+            self._drop(name)
+
+    def close(self) -> None:
+        self.stop()
+
+    def _drop(self, name: str) -> None:
+        self._streams.pop(name, None)
+        if (task := self._tasks.pop(name, None)) is not None:
+            try:
+                task.close()
+            except self._ni.DaqError:
+                # A failed task repeats its error as it closes, but it does close.
+                task._handle = None
+
+    def _path(self, terminal: str) -> str:
+        return f"{self.config.device}/{terminal}"
+
+    def _clock(self, task: Any, source: str = "") -> None:
+        task.timing.cfg_samp_clk_timing(
+            self.config.rate_hz,
+            source=source,
+            sample_mode=self._ni.constants.AcquisitionType.CONTINUOUS,
+            samps_per_chan=self.config.rate_hz,
+        )
+
+    def _add_inputs(self, wiring: Wiring) -> None:
+        task = self._tasks["ai"] = self._ni.Task()
+        for wired in wiring.inputs:
+            terminal = _TERMINALS[wired.terminal or self.config.terminal]
+            task.ai_channels.add_ai_voltage_chan(
+                self._path(wired.channel),
+                terminal_config=self._ni.constants.TerminalConfiguration[terminal],
+                min_val=wired.range_v[0],
+                max_val=wired.range_v[1],
+            )
+        self._clock(task)
+        task.in_stream.input_buf_size = _INPUT_BUFFER_S * self.config.rate_hz
+        self._n_inputs = len(wiring.inputs)
+        self._streams["ai"] = self._ni.stream_readers.AnalogUnscaledReader(task.in_stream)
+        self._streams["ai"].verify_array_shape = False  # it costs a driver call per read
+
+    def _add_outputs(self, wiring: Wiring, input_rate_hz: float) -> None:
+        task = self._tasks["ao"] = self._ni.Task()
+        self._streams["ao"] = self._output_writer(task, wiring.outputs, auto_start=False)
+        self._clock(task)
+        task.triggers.start_trigger.cfg_dig_edge_start_trig("/" + self._path("ai/StartTrigger"))
+        self._stream_once("ao")
+        if (rate_hz := task.timing.samp_clk_rate) != input_rate_hz:
+            raise DeviceError(
+                f"at rate_hz = {self.config.rate_hz}, inputs would run at {input_rate_hz:.2f} Hz "
+                f"and outputs at {rate_hz:.2f} Hz, and drift apart. Use 10000, 20000 or 25000."
+            )
+
+    def _add_lines(self, wiring: Wiring) -> None:
+        self._clocked_lines = wiring.clocked_lines
+        if len({line.split("/")[0] for line in wiring.clocked_lines}) > 1:
+            raise DeviceError("vials, light and camera trigger must share one port, usually port0.")
+        self._tasks["do"], self._streams["do"] = self._line_task(wiring.clocked_lines, False)
+        clock = "ao/SampleClock" if wiring.outputs else "ai/SampleClock"
+        self._clock(self._tasks["do"], "/" + self._path(clock))
+        self._stream_once("do")
+
+    def _stream_once(self, name: str) -> None:
+        stream = self._tasks[name].out_stream
+        # By default, a board that runs out of samples plays the old ones again.
+        stream.regen_mode = self._ni.constants.RegenerationMode.DONT_ALLOW_REGENERATION
+        stream.output_buf_size = round((self.config.output_lead_s + 2) * self.config.rate_hz)
+        self._streams[name].verify_array_shape = False
+
+    def _output_writer(
+        self, task: Any, ranges: dict[str, tuple[float, float]], auto_start: bool = True
+    ) -> Any:
+        for name, (low, high) in ranges.items():
+            task.ao_channels.add_ao_voltage_chan(self._path(name), min_val=low, max_val=high)
+        return self._ni.stream_writers.AnalogMultiChannelWriter(task.out_stream, auto_start)
+
+    def _line_task(self, lines: list[str], auto_start: bool = True) -> tuple[Any, Any]:
+        with ExitStack() as on_failure:
+            task = on_failure.enter_context(self._ni.Task())
+            task.do_channels.add_do_chan(",".join(map(self._path, lines)))
+            writer = self._ni.stream_writers.DigitalSingleChannelWriter(task.out_stream, auto_start)
+            writer.verify_array_shape = False
+            on_failure.pop_all()
+        return task, writer
+
+    @contextmanager
+    def _worded(self) -> Iterator[None]:
+        errors = self._ni.errors
+        try:
+            yield
+        except (errors.DaqNotFoundError, errors.DaqNotSupportedError) as error:
+            raise DeviceError(
+                "the NI-DAQmx driver is not installed on this computer. Install it with "
+                "`python -m nidaqmx installdriver`, or add --sim to run without hardware."
+            ) from error
+        except errors.DaqError as error:
+            raise DeviceError(word(error.error_code, str(error))) from error
+
+
+def _port_words(lines: list[str], levels: Array) -> Array:
+    """Bit k is physical line k, whichever lines the task holds."""
+    bits = np.array([1 << int(line.split("line")[1]) for line in lines], dtype=np.uint32)
+    words: Array = (levels * bits[:, None]).sum(axis=0, dtype=np.uint32)
+    return words

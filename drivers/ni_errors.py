@@ -1,0 +1,22 @@
+"""Plain words for the NI-DAQmx errors that a rig is likely to meet."""
+
+_ADVICE = {
+    (-200290, -200621, -200016, -200018): (
+        "the outputs ran out of samples, because the computer fell behind. Close other programs, "
+        "or raise daq.output_lead_s."
+    ),
+    (-200279, -200361, -200010): (
+        "input samples were lost, because the computer fell behind. Close other programs, or "
+        "lower daq.rate_hz."
+    ),
+    (-200284, -200292): "the board has stopped moving samples. Check its cable and its power.",
+    (-50103, -200587): "another program is using the board. Close it, and any NI MAX test panel.",
+    (-201003, -88709): "the board has gone. Check its cable and its power.",
+    (-201062,): "those lines cannot follow the clock. Wire vials, light and camera to port0.",
+}
+
+
+def word(code: int, driver_text: str) -> str:
+    advice = next((text for codes, text in _ADVICE.items() if code in codes), None)
+    quoted = " ".join(driver_text.split("Task Name:")[0].split("Status Code:")[0].split())
+    return f"{advice or quoted} (NI-DAQmx error {code})"

@@ -1,0 +1,25 @@
+"""Solenoid valves, or anything else switched by a digital line through a driver board."""
+
+from pydantic import Field
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.parts import LineName, ValveConfig
+from rigctl.devices.interfaces import ValveBank
+
+
+class SolenoidConfig(ValveConfig):
+    line: LineName = Field(description="The digital line.")
+    active_high: bool = Field(True, description="Whether a high level energises it.")
+
+    def terminals(self) -> dict[str, str]:
+        return self._given("line")
+
+
+class Solenoids(ValveBank[SolenoidConfig]):
+    Config = SolenoidConfig
+
+    def line(self, key: str) -> str:
+        return self.config[key].line
+
+    def levels(self, key: str, energised: Array) -> Array:
+        return energised if self.config[key].active_high else ~energised

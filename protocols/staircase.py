@@ -1,0 +1,26 @@
+"""Concentration steps, after Kim, Lazar and Slutskiy (2011)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from rigctl.model.protocol import Phase, Trial
+
+from .waveform import WaveformProtocol
+
+
+class Staircase(WaveformProtocol):
+    """Step the concentration up through the levels and back down."""
+
+    levels_ppm: list[PositiveFloat] = Field(
+        [40, 80, 110], min_length=1, description="Plateaus, lowest first."
+    )
+    step_s: float = Field(2.0, ge=0.01, le=60, description="Time on each plateau.")
+    repeats: int = Field(10, ge=1, description="The number of trials.")
+
+    def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
+        levels = self.levels_ppm + self.levels_ppm[-2::-1]
+        steps = [Phase(f"{ppm:g} ppm", self.step_s, odor=self.odor, ppm=ppm) for ppm in levels]
+        for _ in range(self.repeats):
+            yield Trial("staircase", self.between_clean_air(*steps))

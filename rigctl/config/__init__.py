@@ -1,0 +1,1 @@
+"""Rig and protocol files, and the registry of plug-ins."""

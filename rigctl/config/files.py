@@ -1,0 +1,139 @@
+"""Reads rig and protocol files, and words what is wrong with them."""
+
+import contextlib
+import copy
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from rigctl.errors import InputError
+from rigctl.model.base import UNITS
+from rigctl.model.protocol import Protocol
+from rigctl.model.settings import AnalysisSettings
+
+from . import registry
+from .rig import Rig
+
+PathLike = str | os.PathLike[str]
+Overrides = Mapping[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
+    """`overrides` maps dotted keys of the file to new values."""
+    if isinstance(rig, Rig):
+        return validate(Rig, override(rig.model_dump(), overrides), "rig") if overrides else rig
+    return validate(Rig, override(_read(Path(rig), "rig"), overrides), str(rig))
+
+
+def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = None) -> Protocol:
+    if isinstance(protocol, Protocol):
+        if not overrides:
+            return protocol
+        return validate(type(protocol), override(protocol.model_dump(), overrides), "protocol")
+    path = Path(protocol)
+    data = _read(path, "protocol")
+    with contextlib.suppress(KeyError, TypeError):
+        # A path in a file means the same wherever the command is typed.
+        glomeruli = data["analysis"]["glomeruli"]
+        glomeruli["rois"] = str(path.parent.resolve() / glomeruli["rois"])
+    data = override(data, overrides)
+    if "protocol" not in data:
+        raise InputError(
+            f'{path}: the key "protocol" is missing. Is this a protocol file? It starts with '
+            f'protocol = "NAME", where NAME is one of: {", ".join(registry.names("protocol"))}.'
+        )
+    try:
+        model: type[Protocol] = registry.load("protocol", str(data.pop("protocol")))
+    except InputError as error:
+        raise InputError(f"{path}: protocol: {error}") from None
+    return validate(model, data, str(path))
+
+
+def dump_protocol(protocol: Protocol) -> dict[str, Any]:
+    name = registry.name_of("protocol", type(protocol))
+    return {"protocol": name, **protocol.model_dump(mode="json", fallback=repr)}
+
+
+def change_analysis(settings: AnalysisSettings, overrides: Overrides | None) -> AnalysisSettings:
+    """Keys are spelt as in a protocol file; the leading "analysis." may be left out."""
+    changes = {key.removeprefix("analysis."): value for key, value in (overrides or {}).items()}
+    return validate(AnalysisSettings, override(settings.model_dump(), changes), "analysis settings")
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """From KEY=VALUE texts. A value that is not TOML is taken as text."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f'--set {assignment}: write KEY=VALUE, such as "repeats=5".')
+        try:
+            overrides[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key.strip()] = text.strip()
+    return overrides
+
+
+def override(data: dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    data = copy.deepcopy(data)
+    for key, value in (overrides or {}).items():
+        *tables, last = key.split(".")
+        table = data
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise InputError(f'Cannot set {key}: "{name}" is not a table.')
+        table[last] = value
+    return data
+
+
+def validate(model: type[Model], data: Any, place: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise InputError("\n".join(f"{place}: {_word(e)}" for e in error.errors())) from None
+
+
+def _word(error: ErrorDetails) -> str:
+    path = ".".join(str(part) for part in error["loc"])
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "unknown_key":
+        return f"{path}.{message}" if path else message
+    if error["type"] == "missing":
+        message = "this is required, but missing"
+    elif error["type"] != "value_error" and not isinstance(error["input"], dict):
+        message = f"{message.split(', unable')[0]}, not {error['input']!r:.60}"
+        key = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "")
+        if unit := UNITS.get(key.rpartition("_")[2]):
+            message += f". Give a bare number, in {unit}"
+    return (f"{path}: " if path else "") + message + ("" if message[-1] in ".?" else ".")
+
+
+def _read(path: Path, what: str) -> dict[str, Any]:
+    remedy = "`rigctl init fly DIR` or `rigctl init mouse DIR` writes starter files."
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such {what} file. {remedy}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a {what} file may hold 1 MB at most. Is this the right file?")
+    try:
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: its lists or tables are nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}. In TOML, text needs straight quotes, and numbers have a decimal "
+            "point and no unit."
+        ) from None
+    if not data:
+        raise InputError(f"{path}: this {what} file is empty. {remedy}")
+    return data

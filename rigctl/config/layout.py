@@ -1,0 +1,37 @@
+"""The columns of a command row: flows in sccm, then valves and the camera as 0 or 1."""
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.streams import Channel
+
+from .rig import Rig
+
+
+class Layout:
+    def __init__(self, rig: Rig) -> None:
+        self.flows = {name: column for column, name in enumerate(rig.flow)}
+        self.valves = {key: len(self.flows) + k for k, key in enumerate(rig.valves())}
+        self.vials = {name: self.valves[f"vials.{name}"] for name in rig.vials}
+        self.final_valve = self.valves.get("final_valve")
+        self.camera = len(self.flows) + len(self.valves)
+        self.idle = np.zeros(self.camera + 1, dtype=np.float32)
+        self.idle[: len(self.flows)] = [flow.idle_sccm for flow in rig.flow.values()]
+        self.manifolds = {
+            line: [column for name, column in self.vials.items() if rig.line_of(name) == line]
+            for line in rig.odor_lines
+        }
+
+    def with_followers(self, rows: Array) -> Array:
+        """Make each bypass follow its vials, and the light follow the camera."""
+        for line, columns in self.manifolds.items():
+            if (bypass := self.valves.get(f"bypass.{line}")) is not None:
+                rows[..., bypass] = rows[..., columns].any(axis=-1)
+        if (light := self.valves.get("light")) is not None:
+            rows[..., light] = rows[..., self.camera]
+        return rows
+
+    def channels(self) -> list[Channel]:
+        flows = [Channel(name=f"{name}.command", kind="command", unit="sccm") for name in self.flows]
+        switches = [*self.valves, "camera"]
+        return flows + [Channel(name=f"{key}.command", kind="command", unit="on") for key in switches]

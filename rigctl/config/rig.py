@@ -1,0 +1,141 @@
+"""The rig file: which devices there are, and how they are wired and plumbed."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from rigctl.errors import suggest
+from rigctl.model.base import Settings
+
+from . import registry
+from .parts import (
+    CameraConfig,
+    DaqConfig,
+    FlowConfig,
+    InputName,
+    Part,
+    SensorConfig,
+    ValveConfig,
+)
+
+
+def _by_driver(kind: str, default: str | None = None) -> BeforeValidator:
+    def validate(data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if (driver := data.get("driver", default)) is None:
+            raise ValueError(f'"driver" is missing. Choose from: {", ".join(registry.names(kind))}')
+        return registry.load(kind, str(driver)).Config.model_validate(data)
+
+    return BeforeValidator(validate)
+
+
+AnyValve = Annotated[SerializeAsAny[ValveConfig], _by_driver("valve", "solenoid")]
+
+
+class Vial(Settings):
+    valve: AnyValve = Field(description="Sends the odor line through this vial.")
+    headspace_ppm: float | None = Field(
+        None, ge=0, le=1e6, description="Nominal concentration leaving the vial; 0 for solvent."
+    )
+    odor: str | None = Field(None, description="What it holds. Default: the vial's name.")
+    flow: str | None = Field(None, description="The odor line, if the rig has several.")
+
+
+class FinalValve(Settings):
+    valve: AnyValve = Field(description="Swaps the stream from the exhaust to the animal.")
+    loopback: InputName = Field(description="The input that records the valve's line.")
+    odor_delay_s: float = Field(0, ge=0, le=2, description="From this valve to the nose.")
+
+
+class Rig(Settings):
+    name: str = "rig"
+    daq: Annotated[SerializeAsAny[DaqConfig], _by_driver("daq")]
+    flow: dict[str, Annotated[SerializeAsAny[FlowConfig], _by_driver("flow")]]
+    vials: dict[str, Vial] = Field(default_factory=dict)
+    vial_gap_s: float = Field(1.0, ge=0, le=600, description="Clean air between two vials.")
+    bypass: dict[str, AnyValve] = Field(
+        default_factory=dict,
+        description="By odor line: a normally open valve on its clean path, shut with a vial open.",
+    )
+    final_valve: FinalValve | None = None
+    light: AnyValve | None = Field(None, description="Excitation light, on while imaging.")
+    sensors: dict[str, Annotated[SerializeAsAny[SensorConfig], _by_driver("sensor")]] = Field(
+        min_length=1
+    )
+    camera: Annotated[SerializeAsAny[CameraConfig], _by_driver("camera")] | None = None
+    simulation: dict[str, Any] = Field(default_factory=dict, description="Used only by --sim.")
+
+    @property
+    def carrier(self) -> str:
+        return next(name for name, flow in self.flow.items() if flow.role == "carrier")
+
+    @property
+    def odor_lines(self) -> list[str]:
+        return [name for name, flow in self.flow.items() if flow.role == "odor"]
+
+    def line_of(self, vial: str) -> str:
+        return self.vials[vial].flow or self.odor_lines[0]
+
+    def sensor(self, kind: str) -> str | None:
+        """The name of the first sensor of a kind."""
+        return next((name for name, s in self.sensors.items() if s.kind == kind), None)
+
+    def valves(self) -> dict[str, ValveConfig]:
+        """Every switched output by its key in the file, those that let odor through first."""
+        valves = {"final_valve": self.final_valve.valve} if self.final_valve else {}
+        valves |= {f"vials.{name}": vial.valve for name, vial in self.vials.items()}
+        valves |= {f"bypass.{name}": valve for name, valve in self.bypass.items()}
+        return valves | ({"light": self.light} if self.light else {})
+
+    def _terminals(self) -> Iterator[tuple[str, str]]:
+        parts: dict[str, Part] = {f"flow.{name}": flow for name, flow in self.flow.items()}
+        parts |= {f"sensors.{name}": sensor for name, sensor in self.sensors.items()}
+        parts |= self.valves()
+        if self.camera:
+            parts["camera"] = self.camera
+        for place, part in parts.items():
+            yield from ((f"{place}.{key}", used) for key, used in part.terminals().items())
+        if self.final_valve:
+            yield "final_valve.loopback", self.final_valve.loopback
+
+    @field_validator("simulation")
+    @classmethod
+    def _simulation_is_valid(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table:
+            registry.load("backend", "sim").Config.model_validate(table)
+        return table
+
+    @model_validator(mode="after")
+    def _plumbing_is_whole(self) -> Self:
+        if len(self.flow) - len(self.odor_lines) != 1 or not self.odor_lines:
+            raise ValueError('flow: one controller needs role = "carrier", and one or more "odor"')
+        lines = {f"bypass.{name}": name for name in self.bypass}
+        for name, vial in self.vials.items():
+            if vial.flow is None and len(self.odor_lines) > 1:
+                raise ValueError(f'vials.{name}: the rig has several odor lines, so give "flow"')
+            lines[f"vials.{name}.flow"] = self.line_of(name)
+        for place, line in lines.items():
+            if line not in self.odor_lines:
+                raise ValueError(
+                    f'{place}: no odor line is named "{line}". {suggest(line, self.odor_lines)}'
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _nothing_is_shared(self) -> Self:
+        users: dict[str, str] = {}
+        for place, terminal in self._terminals():
+            if users.setdefault(terminal, place) != place:
+                raise ValueError(f"{place}: {terminal} is already used by {users[terminal]}")
+        names = [*self.sensors, *self.flow, "final_valve", "exposure", "camera"]
+        if clash := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f'two signals would be named "{clash}". Rename the sensor or flow')
+        return self

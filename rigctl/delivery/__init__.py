@@ -1,0 +1,1 @@
+"""From a requested stimulus to flows and valves, under the interlocks."""

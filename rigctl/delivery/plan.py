@@ -1,0 +1,90 @@
+"""Walks through a whole protocol before it runs, and refuses what the rig cannot do."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.layout import Layout
+from rigctl.config.rig import Rig
+from rigctl.errors import InputError, InterlockError
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.protocol import Protocol
+
+from .interlocks import Interlocks
+from .program import Program, compile_trial
+
+MAX_TRIALS = 20_000
+MAX_DURATION_S = 24 * 3600
+LEAD_IN_S = 1.0  # of clean air before the first trial
+_USUAL_SNIFF_WAIT_S = 0.3
+
+
+@dataclass(frozen=True)
+class Plan:
+    conditions: dict[str, int]
+    """The number of trials of each."""
+    duration_s: float
+    disk_bytes: int
+    """Before compression."""
+    clipped: float
+    """The largest share of any waveform that lies beyond the flow limits."""
+
+    @property
+    def n_trials(self) -> int:
+        return sum(self.conditions.values())
+
+
+def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
+    layout = Layout(rig)
+    trials = protocol.trials(np.random.default_rng(seed))
+    for planned, trial in enumerate(islice(trials, max_trials)):
+        yield compile_trial(trial, planned, rig, layout)
+
+
+def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None) -> Plan:
+    layout = Layout(rig)
+    interlocks = Interlocks(rig, layout)
+    conditions: Counter[str] = Counter()
+    duration_s, imaging_s, clipped = LEAD_IN_S, 0.0, 0.0
+    for program in programs(protocol, rig, seed, max_trials):
+        conditions[program.condition] += 1
+        try:
+            _admit(program, interlocks, ticks(rig.daq.output_lead_s), layout.idle)
+        except InterlockError as error:
+            raise InputError(f'trial {program.planned} ("{program.condition}"): {error}') from None
+        for step in program.steps:
+            seconds = step.n_ticks / TICK_HZ
+            seconds = min(seconds, _USUAL_SNIFF_WAIT_S) if step.gated else seconds
+            duration_s += seconds
+            imaging_s += seconds * float(step.rows[0, layout.camera])
+            clipped = max(clipped, step.clipped)
+        if program.planned >= MAX_TRIALS or duration_s > MAX_DURATION_S:
+            raise InputError(
+                f"The protocol runs past the limit of {MAX_TRIALS} trials or 24 hours. Are its "
+                "times in seconds?"
+            )
+    if not conditions:
+        raise InputError("The protocol has no trials.")
+    return Plan(dict(conditions), duration_s, disk_need(rig, duration_s, imaging_s), clipped)
+
+
+def disk_need(rig: Rig, duration_s: float, imaging_s: float) -> int:
+    inputs = len(rig.sensors) + bool(rig.final_valve) + bool(rig.camera)
+    inputs += sum(flow.measured_by_daq for flow in rig.flow.values())
+    columns = len(Layout(rig).idle) + len(rig.flow)
+    need = duration_s * (2 * inputs * rig.daq.rate_hz + 4 * columns * TICK_HZ)
+    if rig.camera:
+        need += imaging_s * rig.camera.rate_hz * 2 * int(np.prod(rig.camera.shape_px))
+    return round(need)
+
+
+def _admit(program: Program, interlocks: Interlocks, lead: int, idle: Array) -> None:
+    for step in program.steps:
+        # A wait is taken at its longest, which is what the on-times must allow for.
+        held = step.n_ticks + step.gated * lead if len(step.rows) == 1 else 1
+        interlocks.admit(step.rows, {}, held=held)
+    interlocks.admit(idle[None], {}, held=0)

@@ -1,0 +1,157 @@
+"""Compiles a trial into command rows. Acquisition plays these, and never sees protocol code."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.layout import Layout
+from rigctl.config.rig import Rig
+from rigctl.errors import InputError
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.protocol import Phase, Trial
+from rigctl.model.results import plain
+
+from . import plumbing
+
+MAX_PHASE_S = 3600
+# The pause that tells one trial's frames from the next one's.
+CAMERA_REST_TICKS = 200
+
+
+@dataclass(frozen=True)
+class Step:
+    """`rows` has a row for each tick, or one row that is held."""
+
+    name: str
+    n_ticks: int
+    rows: Array
+    gated: bool = False
+    use: Literal["fit", "test"] | None = None
+    clipped: float = 0.0
+
+    def render(self, start: int, n: int) -> Array:
+        return self.rows.repeat(n, axis=0) if len(self.rows) == 1 else self.rows[start : start + n]
+
+
+@dataclass(frozen=True)
+class Program:
+    planned: int
+    condition: str
+    blank: bool
+    params: dict[str, Any]
+    steps: list[Step]
+    odor_steps: list[int]
+    """The steps in which the stimulus reaches the animal."""
+    expected_ppm: float | None
+    """The nominal peak concentration at the animal, where the rig file tells."""
+
+    @property
+    def n_ticks(self) -> int:
+        """Not counting the waits for a sniff."""
+        return sum(step.n_ticks for step in self.steps if not step.gated)
+
+
+def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Program:
+    if not isinstance(trial, Trial):
+        raise InputError(f"trial {planned}: `trials` gave a {type(trial).__name__}, not a Trial.")
+    place = f'trial {planned} ("{trial.condition}")'
+    phases = [phase for phase in trial.phases if phase.duration_s != 0]
+    if not phases:
+        raise InputError(f"{place} has no phase with a duration.")
+    steps: list[Step] = []
+    upcoming = layout.idle
+    for phase in reversed(phases):
+        try:
+            steps.insert(0, _step(phase, rig, layout, upcoming))
+        except InputError as error:
+            raise InputError(f'{place}, phase "{phase.name}": {error}') from None
+        upcoming = steps[0].rows[0]
+    _check_gates(place, steps, ticks(rig.daq.output_lead_s))
+
+    dark = 0
+    for step in reversed(steps):
+        if step.rows[0, layout.camera]:
+            if dark < CAMERA_REST_TICKS:
+                steps.append(Step("camera rest", CAMERA_REST_TICKS - dark, layout.idle[None]))
+            break
+        dark += 0 if step.gated else step.n_ticks
+    try:
+        params = json.loads(json.dumps(plain(dict(trial.params))))
+    except TypeError as error:
+        raise InputError(f"{place}: params cannot be stored. {error}.") from None
+    exposed = [k for k, phase in enumerate(phases) if _reaches_animal(phase)]
+    peak = _peak_ppm([steps[k].rows for k in exposed], rig, layout)
+    return Program(planned, str(trial.condition), trial.blank, params, steps, exposed, peak)
+
+
+def _reaches_animal(phase: Phase) -> bool:
+    return phase.odor is not None if phase.final_valve is None else phase.final_valve
+
+
+def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
+    _check_phase(phase, rig)
+    rows = layout.idle[None].copy()
+    step = Step(phase.name, ticks(phase.duration_s), rows, phase.until is not None, phase.use)
+    if phase.odor is None:
+        # Flows settle on the next odor's first value before its vial opens.
+        rows[0, : len(layout.flows)] = upcoming[: len(layout.flows)]
+    else:
+        vial = plumbing.find_vial(rig, phase.odor)
+        wanted, clipped = plumbing.flows(rig, vial, phase)
+        rows = rows.repeat(max(len(values) for values in wanted.values()), axis=0)
+        for name, values in wanted.items():
+            rows[:, layout.flows[name]] = values
+        rows[:, layout.vials[vial]] = 1
+        step = replace(step, rows=rows, clipped=clipped)
+    if layout.final_valve is not None:
+        rows[:, layout.final_valve] = _reaches_animal(phase)
+    rows[:, layout.camera] = phase.camera
+    layout.with_followers(rows)
+    return step
+
+
+def _check_phase(phase: Phase, rig: Rig) -> None:
+    if not 0.5 / TICK_HZ < phase.duration_s <= MAX_PHASE_S:
+        raise InputError(f"it lasts {phase.duration_s:g} s, not 0.001 to {MAX_PHASE_S} s.")
+    if phase.until not in (None, "exhalation"):
+        raise InputError(f'until must be "exhalation" or None, not {phase.until!r}.')
+    if phase.use not in (None, "fit", "test") or (phase.use and phase.until):
+        raise InputError('use must be "fit", "test" or None, and None while waiting for a sniff.')
+    if phase.carrier not in ("complementary", "fixed"):
+        raise InputError(f'carrier must be "complementary" or "fixed", not {phase.carrier!r}.')
+    if phase.odor is None and (phase.ppm is not None or phase.dilution is not None):
+        raise InputError("it gives a concentration, but no odor.")
+    if phase.camera and not rig.camera:
+        raise InputError("it takes frames, but the rig has no [camera].")
+    if phase.until and not rig.sensor("sniff"):
+        raise InputError("it waits for an exhalation, but the rig has no sniff sensor.")
+    if not rig.final_valve and (phase.until or _reaches_animal(phase) != bool(phase.odor)):
+        raise InputError("it needs a final valve, but the rig has no [final_valve].")
+
+
+def _check_gates(place: str, steps: list[Step], lead: int) -> None:
+    """Clocked outputs are queued ahead, so a waveform cannot start just after a sniff."""
+    since_gate = lead
+    for step in steps:
+        if (len(step.rows) > 1 or step.use) and (step.gated or since_gate < lead):
+            raise InputError(
+                f'{place}, phase "{step.name}": a waveform must start at least daq.output_lead_s '
+                f"({lead / TICK_HZ:g} s) after a wait for a sniff."
+            )
+        since_gate = 0 if step.gated else since_gate + step.n_ticks
+
+
+def _peak_ppm(blocks: list[Array], rig: Rig, layout: Layout) -> float | None:
+    peak = 0.0
+    for rows in blocks:
+        for name, column in layout.vials.items():
+            if rows[0, column]:
+                if (headspace := rig.vials[name].headspace_ppm) is None:
+                    return None
+                total = rows[:, : len(layout.flows)].sum(axis=1)
+                share = rows[:, layout.flows[rig.line_of(name)]] / total
+                peak = max(peak, float(share.max()) * headspace)
+    return peak

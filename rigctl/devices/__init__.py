@@ -1,0 +1,1 @@
+"""What drivers implement, the wire under them, and the rig that they make up."""

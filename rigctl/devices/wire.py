@@ -1,0 +1,101 @@
+"""What lies under the drivers: serial ports, vendor libraries and time. A backend swaps it."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+import serial
+
+from rigctl.config import registry
+from rigctl.config.parts import CameraConfig
+from rigctl.config.rig import Rig
+from rigctl.errors import DeviceError
+from rigctl.model.base import Settings
+
+WireSpec = tuple[str, Any] | None
+"""A backend's name and the address of its rig, or None for real hardware."""
+
+SERIAL_TIMEOUT_S = 0.2
+
+
+class Wire:
+    """The real one. Each process that touches devices has its own."""
+
+    def __init__(self) -> None:
+        self._ports: dict[str, tuple[serial.SerialBase, threading.Lock]] = {}
+
+    def port(self, name: str, baud: int) -> tuple[serial.SerialBase, threading.Lock]:
+        """An open port, and the lock that keeps one request in flight on it."""
+        if name not in self._ports:
+            self._ports[name] = self.open_port(name, baud), threading.Lock()
+        return self._ports[name]
+
+    def open_port(self, name: str, baud: int) -> serial.SerialBase:
+        try:
+            timeout = SERIAL_TIMEOUT_S
+            return serial.Serial(name, baud, timeout=timeout, write_timeout=timeout, exclusive=True)
+        except serial.SerialException as error:
+            from serial.tools.list_ports import comports
+
+            found = [port.device for port in comports()]
+            if name in found:
+                raise DeviceError(f"cannot open {name}. Is another program using it?") from error
+            raise DeviceError(
+                f"there is no serial port {name}. Found: {', '.join(found) or 'none'}."
+            ) from error
+
+    def camera_class(self, config: CameraConfig) -> Any:
+        return registry.load("camera", config.driver)
+
+    def close(self) -> None:
+        while self._ports:
+            self._ports.popitem()[1][0].close()
+
+
+class Clock:
+    """How a source keeps time. Timeouts count its samples; only pacing looks at the wall."""
+
+    def __init__(self, speed: float, *, stepped: bool) -> None:
+        self.speed = speed
+        self.stepped = stepped
+        """Whether time stands still until the next read."""
+        self._due = time.monotonic()
+
+    def pace(self, seconds: float) -> None:
+        """After a step of `seconds`, wait until the wall clock has caught up."""
+        if self.stepped:
+            now = time.monotonic()
+            self._due = max(self._due, now - 0.2) + seconds / self.speed
+            time.sleep(max(0, self._due - now))
+
+
+class Backend(ABC):
+    """A stand-in for a rig's hardware, owned by the engine and shared by its processes."""
+
+    Config: ClassVar[type[Settings]]
+    address: Any
+
+    @abstractmethod
+    def __init__(self, rig: Rig, *, seed: int, stepped: bool, faults: list[str]) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def wire(address: Any) -> Wire: ...
+
+    @abstractmethod
+    def recording_began(self, tick: int) -> None:
+        """`tick` counts from the latest start of the DAQ clock."""
+
+    @abstractmethod
+    def recording_ended(self, truth: Path, n_ticks: int) -> None:
+        """Store the ground truth of the recording as a zarr group at `truth`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def open_wire(spec: WireSpec) -> Wire:
+    wire: Wire = registry.load("backend", spec[0]).wire(spec[1]) if spec else Wire()
+    return wire

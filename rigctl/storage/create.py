@@ -1,0 +1,69 @@
+"""Lays out a new session, and each new segment of one."""
+
+import platform
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.settings import AnalysisSettings
+from rigctl.model.streams import Stream
+
+from . import nodes
+from .stream import BULK_CHUNK_BYTES, claim, save_array
+
+FORMAT = 1
+
+
+def create_session(
+    path: Path, about: Mapping[str, Any], settings: AnalysisSettings, rois: Array | None
+) -> None:
+    """`about` says what the session is of: its kind, rig, protocol, seed and so on."""
+    attributes = {
+        **about,
+        "rigctl_format": FORMAT,
+        "analysis": settings.model_dump(mode="json"),
+    }
+    nodes.write_group(claim(path), attributes)
+    nodes.write_group(path / "segments")
+    if rois is not None:
+        save_array(path / "rois", rois, ("row", "column"))
+
+
+def segment_path(session: Path, index: int) -> Path:
+    return session / "segments" / str(index)
+
+
+def count_segments(session: Path) -> int:
+    n = 0
+    while nodes.exists(segment_path(session, n)):
+        n += 1
+    return n
+
+
+def create_segment(
+    session: Path, streams: Iterable[Stream], about: Mapping[str, Any], *, bulk: bool = False
+) -> int:
+    """Empty arrays for a new segment. With `bulk`, their chunks suit data that is not live."""
+    index = count_segments(session)
+    path = segment_path(session, index)
+    path.mkdir(parents=True, exist_ok=True)
+    names = []
+    for stream in streams:
+        large = bulk and stream.rate_hz
+        nodes.create_array(
+            path / stream.name, stream, BULK_CHUNK_BYTES // stream.row_bytes if large else None
+        )
+        names.append(stream.name)
+    versions = {name: version(name) for name in ("rigctl", "numpy", "scipy", "tensorstore")}
+    attributes = {
+        **about,
+        "streams": names,
+        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "versions": versions | {"python": platform.python_version()},
+    }
+    # Last, because a segment counts only once this file is there.
+    nodes.write_group(path, attributes)
+    return index

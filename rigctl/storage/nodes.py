@@ -1,0 +1,101 @@
+"""zarr v3 metadata, replaced atomically, and tensorstore handles on arrays."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rigctl.errors import StorageError
+from rigctl.model.streams import Stream
+
+METADATA = "zarr.json"
+CHUNK_S = 0.5
+_MAX_CHUNK_BYTES = 16 << 20
+_SPARSE_CHUNK_BYTES = 64 << 10
+# Windows refuses to replace or open a file while another process has it open.
+_PATIENCE_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+
+
+def write_node(path: Path, node: Mapping[str, Any]) -> None:
+    path.mkdir(exist_ok=True)
+    draft = path / f"{METADATA}.{os.getpid()}.partial"
+    with draft.open("wb") as file:
+        file.write(json.dumps(node, allow_nan=False).encode())
+        file.flush()
+        os.fsync(file.fileno())
+    _patiently(draft.replace, path / METADATA)
+
+
+def read_node(path: Path) -> dict[str, Any]:
+    try:
+        node: dict[str, Any] = json.loads(_patiently((path / METADATA).read_bytes))
+    except (OSError, ValueError) as error:
+        raise StorageError(f"{path / METADATA} is missing or damaged: {error}") from None
+    return node
+
+
+def exists(path: Path) -> bool:
+    return (path / METADATA).is_file()
+
+
+def write_group(path: Path, attributes: Mapping[str, Any] | None = None) -> None:
+    write_node(path, {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}})
+
+
+def create_array(path: Path, stream: Stream, chunk_rows: int | None = None) -> None:
+    """An empty array. Unless told, a chunk is half a second, which bounds what a kill loses."""
+    if chunk_rows is None:
+        rate_hz = stream.rate_hz or stream.frame_rate_hz
+        chunk_rows = round(rate_hz * CHUNK_S) if rate_hz else _SPARSE_CHUNK_BYTES // stream.row_bytes
+    chunk_rows = max(1, min(chunk_rows, _MAX_CHUNK_BYTES // stream.row_bytes))
+    dtype = np.dtype(stream.dtype)
+    blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0}
+    chunk_shape = [chunk_rows, *stream.row_shape]
+    node = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [0, *stream.row_shape],
+        "data_type": dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk_shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": False if dtype.kind == "b" else 0,
+        "codecs": [
+            {"name": "bytes", "configuration": {"endian": "little"}},
+            {"name": "blosc", "configuration": blosc | {"typesize": dtype.itemsize}},
+            {"name": "crc32c"},  # blosc alone reads a flipped bit without complaint
+        ],
+        "dimension_names": list(stream.dimensions),
+        "attributes": stream.model_dump(mode="json"),
+    }
+    write_node(path, node)
+
+
+def chunk_rows_of(node: Mapping[str, Any]) -> int:
+    return int(node["chunk_grid"]["configuration"]["chunk_shape"][0])
+
+
+def open_array(path: Path, node: Mapping[str, Any]) -> Any:
+    """The handle trusts `node`, so its length is ours to choose. A missing chunk is an error."""
+    import tensorstore
+
+    spec = {
+        "driver": "zarr3",
+        "kvstore": {"driver": "file", "path": f"{path.resolve().as_posix()}/"},
+        "metadata": {key: value for key, value in node.items() if key != "attributes"},
+        "store_data_equal_to_fill_value": True,
+        "fill_missing_data_reads": False,
+    }
+    return tensorstore.open(spec, open=True, assume_metadata=True).result()
+
+
+def _patiently(step: Any, *args: Any) -> Any:
+    for pause in _PATIENCE_S:
+        try:
+            return step(*args)
+        except PermissionError:
+            time.sleep(pause)
+    return step(*args)

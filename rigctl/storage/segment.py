@@ -1,0 +1,69 @@
+"""One unbroken run of the clock, as stored."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.events import FinishReason, Gap, Log
+from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES
+
+from . import nodes
+from .array import StoredArray
+from .create import segment_path
+
+
+class Segment:
+    def __init__(self, session: Path, index: int) -> None:
+        self.index = index
+        self.path = segment_path(session, index)
+        self.about: dict[str, Any] = nodes.read_node(self.path)["attributes"]
+        # Events first: while a session is live, they must not run ahead of the data.
+        names = sorted(self.about["streams"], key=lambda name: name != EVENTS)
+        self.arrays = {name: StoredArray(self.path / name) for name in names}
+
+    @cached_property
+    def log(self) -> Log:
+        log = Log()
+        log.feed(self.arrays[EVENTS].read())
+        return log
+
+    @property
+    def duration_s(self) -> float:
+        ends = [a.stream.time_of(len(a)) for a in self.arrays.values() if a.stream.rate_hz]
+        return max(ends) if ends else max((event.time_s for event in self.log.events), default=0.0)
+
+    @property
+    def finish_reason(self) -> FinishReason:
+        return self.log.ends[-1].reason if self.log.ends else FinishReason.INTERRUPTED
+
+    def frame_times_s(self) -> Array:
+        """Each frame's mid-exposure time; NaN where frames and exposure pulses do not match."""
+        if FRAMES not in self.arrays:
+            return np.empty(0)
+        times, pulses = np.full(len(self.arrays[FRAMES]), np.nan), self.arrays[EXPOSURES].read()
+        for burst in self.log.bursts:
+            if burst.valid:
+                first, n = burst.first_exposure, burst.n_frames
+                times[burst.first_frame : burst.first_frame + n] = pulses[first : first + n]
+        return times
+
+    def gaps(self) -> list[Gap]:
+        """Stretches with missing samples, or with frames that cannot be given times."""
+        untimed = [
+            (b.start_s, b.stop_s, f"{b.n_frames} frames for {b.n_exposures} exposure pulses")
+            for b in self.log.bursts
+            if not b.valid
+        ]
+        counted = self.log.bursts[-1] if self.log.bursts else None
+        if FRAMES in self.arrays and len(self.arrays[FRAMES]) > (
+            counted.first_frame + counted.n_frames if counted else 0
+        ):
+            reason = "the recording ended before the last frames were counted"
+            untimed.append((counted.stop_s if counted else 0.0, self.duration_s, reason))
+        return self.log.gaps + [
+            Gap(segment=self.index, time_s=start, stop_s=stop, stream=FRAMES, reason=reason)
+            for start, stop, reason in untimed
+        ]

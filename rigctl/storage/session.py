@@ -1,0 +1,219 @@
+"""Reads a stored session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.errors import InputError, StorageError, suggest
+from rigctl.model.events import FinishReason, Gap, Note, TrialRecord
+from rigctl.model.settings import AnalysisSettings
+from rigctl.model.streams import FRAMES, Channel
+
+from . import nodes
+from .array import StoredArray
+from .create import FORMAT, count_segments
+from .derived import INHALATIONS, TRACES, Derived, live_path
+from .frames import Frames
+from .segment import Segment
+
+if TYPE_CHECKING:
+    import pandas
+    import zarr
+
+
+class Session:
+    """A session as it was when opened.
+
+    With `trial`, data is that trial's, and times run from its start. Otherwise the segments are
+    laid end to end, and times run from the start of the first.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], derived: Path | None = None) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise InputError(f"{self.path}: there is no such session.")
+        self.about: dict[str, Any] = (
+            nodes.read_node(self.path).get("attributes", {}) if nodes.exists(self.path) else {}
+        )
+        if "rigctl_format" not in self.about:
+            raise InputError(f"{self.path} is not a rigctl session. `rigctl import` makes one.")
+        if self.about["rigctl_format"] != FORMAT:
+            raise StorageError(
+                f"{self.path} has session format {self.about['rigctl_format']}, but this rigctl "
+                f"reads format {FORMAT}. Upgrade rigctl to open it."
+            )
+        self.derived = Derived(derived or live_path(self.path))
+        self.segments = [Segment(self.path, k) for k in range(count_segments(self.path))]
+
+    def __repr__(self) -> str:
+        return f"<Session {self.path}: {self.finish_reason}, {self.trials_completed} trials>"
+
+    @property
+    def settings(self) -> AnalysisSettings:
+        return AnalysisSettings.model_validate(self.about["analysis"])
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.about["simulated"])
+
+    @property
+    def results(self) -> dict[str, Any]:
+        return self.derived.summary
+
+    @property
+    def duration_s(self) -> float:
+        return sum(segment.duration_s for segment in self.segments)
+
+    @property
+    def finish_reason(self) -> FinishReason:
+        return self.segments[-1].finish_reason if self.segments else FinishReason.INTERRUPTED
+
+    @property
+    def finish_message(self) -> str:
+        ends = self.segments[-1].log.ends if self.segments else []
+        return ends[-1].message if ends else ""
+
+    @cached_property
+    def trials(self) -> list[TrialRecord]:
+        """Every trial that began and whose end is on disk, whatever its status."""
+        return [trial for segment in self.segments for trial in segment.log.trials]
+
+    @property
+    def trials_completed(self) -> int:
+        return sum(trial.status == "completed" for trial in self.trials)
+
+    @property
+    def notes(self) -> list[Note]:
+        return [note for segment in self.segments for note in segment.log.notes]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [gap for segment in self.segments for gap in segment.gaps()]
+
+    @cached_property
+    def channels(self) -> dict[str, Channel]:
+        """The signals, by name."""
+        arrays = [a for s in self.segments[:1] for a in s.arrays.values() if a.stream.rate_hz]
+        return {channel.name: channel for array in arrays for channel in array.stream.channels}
+
+    @property
+    def units(self) -> list[str]:
+        """The names that `spike_times` takes."""
+        return list({name: None for segment in self.segments for name in self._spikes(segment)})
+
+    @property
+    def frames(self) -> Frames:
+        return Frames([s.arrays[FRAMES] for s in self.segments if FRAMES in s.arrays])
+
+    @property
+    def frame_times_s(self) -> Array:
+        return self._times(Segment.frame_times_s, None)
+
+    @property
+    def rois(self) -> Array | None:
+        """The label image that the results use."""
+        given = self.path / "rois"
+        return StoredArray(given).read() if nodes.exists(given) else self.derived.array("rois")
+
+    def rate_hz(self, name: str) -> float:
+        """The true rate of a signal, or the nominal rate of "frames"."""
+        if name == FRAMES and self.segments and FRAMES in self.segments[0].arrays:
+            return self.segments[0].arrays[FRAMES].stream.frame_rate_hz or 0.0
+        self._require(name)
+        return self._column(self.segments[0], name)[0].stream.rate_hz or 0.0
+
+    def signal(self, name: str, trial: int | None = None) -> Array:
+        """A signal in its unit, which `channels` gives. Missing samples are NaN."""
+        self._require(name)
+        parts = []
+        for segment, start_s, stop_s in self._stretches(trial):
+            array, column = self._column(segment, name)
+            start, stop = array.stream.index_at(start_s), array.stream.index_at(stop_s)
+            stored = array.read(max(start, 0), stop, column)
+            values = array.stream.channels[column].in_unit(stored)
+            before = min(max(-start, 0), stop - start)
+            if after_and_before := stop - start - len(values):
+                values = np.pad(values, (before, after_and_before - before), constant_values=np.nan)
+            parts.append(values)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def spike_times(self, unit: str | None = None, trial: int | None = None) -> Array:
+        """`unit` may be left out if there is only one."""
+        units = self.units
+        name = units[0] if unit is None and len(units) == 1 else str(unit)
+        if name not in units:
+            raise InputError(f'{self.path} has no unit "{name}". {suggest(name, units)}')
+        return self._times(lambda segment: _read(self._spikes(segment).get(name)), trial)
+
+    def inhalation_times(self, trial: int | None = None) -> Array:
+        return self._times(lambda s: _read(self.derived.streams(s.index).get(INHALATIONS)), trial)
+
+    def roi_traces(self) -> Array:
+        """Each ROI's mean fluorescence in each of `frames`, as (frame, roi)."""
+        found = [self.derived.streams(segment.index).get(TRACES) for segment in self.segments]
+        parts = [array.read() for array in found if array is not None]
+        return np.concatenate(parts) if parts else np.empty((0, 0))
+
+    def trial_table(self) -> pandas.DataFrame:
+        import pandas
+
+        columns = ["index", "condition", "status", "segment", "start_s", "stop_s"]
+        columns += ["odor_on_s", "odor_off_s", "blank", "planned"]
+        rows = [
+            {f"params.{key}": value for key, value in trial.params.items()}
+            | {name: getattr(trial, name) for name in columns}
+            | {"problems": "; ".join(trial.problems)}
+            for trial in self.trials
+        ]
+        params = sorted({key for row in rows for key in row if key.startswith("params.")})
+        return pandas.DataFrame(rows, columns=[*columns, "problems", *params])
+
+    def as_zarr(self) -> zarr.Group:
+        import zarr
+
+        return zarr.open_group(self.path, mode="r")
+
+    def _require(self, name: str) -> None:
+        if name not in self.channels:
+            raise InputError(f'{self.path} has no signal "{name}". {suggest(name, self.channels)}')
+
+    def _column(self, segment: Segment, name: str) -> tuple[StoredArray, int]:
+        return next(
+            (array, column)
+            for array in segment.arrays.values()
+            for column, channel in enumerate(array.stream.channels)
+            if channel.name == name and array.stream.rate_hz
+        )
+
+    def _spikes(self, segment: Segment) -> dict[str, StoredArray]:
+        arrays = [*segment.arrays.values(), *self.derived.streams(segment.index).values()]
+        return {c.name: a for a in arrays for c in a.stream.channels if c.kind == "spikes"}
+
+    def _stretches(self, trial: int | None) -> list[tuple[Segment, float, float]]:
+        if trial is None:
+            return [(segment, 0.0, segment.duration_s) for segment in self.segments]
+        if not -len(self.trials) <= trial < len(self.trials):
+            raise InputError(f"{self.path} has {len(self.trials)} trials, from 0, and no {trial}.")
+        record = self.trials[trial]
+        return [(self.segments[record.segment], record.start_s, record.stop_s)]
+
+    def _times(self, of: Callable[[Segment], Array], trial: int | None) -> Array:
+        parts, elapsed = [np.empty(0)], 0.0
+        for segment, start_s, stop_s in self._stretches(trial):
+            times = of(segment)
+            if trial is not None:
+                times = times[(times >= start_s) & (times < stop_s)]
+            parts.append(times - start_s + elapsed)
+            elapsed += stop_s - start_s
+        return np.concatenate(parts)
+
+
+def _read(array: StoredArray | None) -> Array:
+    return np.empty(0) if array is None else array.read()
