@@ -32,7 +32,7 @@ def inhalation_onsets(
     factor = max(1, int(rate_hz // 1000))
     x = _sign(sensor, polarity) * block_means(finite("signal", signal), factor)
     rate = rate_hz / factor
-    if len(x) < 8 or not _breathing(x):
+    if len(x) < 8 or not is_breathing(x):
         return np.empty(0)
     if sensor == "thermistor":
         # Temperature integrates the airflow, so its slope stands in for the flow.
@@ -103,7 +103,7 @@ class ExhalationGate:
 
     def _find_levels(self) -> tuple[float, float] | None:
         history = np.array(self._history)
-        if not _breathing(history):
+        if not is_breathing(history):
             return None
         flow = self._flow(history)
         low, high = np.quantile(flow, [0.05, 0.95])
@@ -119,7 +119,7 @@ def _sign(sensor: str, polarity: Polarity | None) -> int:
     return 1 if (polarity or USUAL_POLARITY[sensor]) == "positive" else -1
 
 
-def _breathing(x: Array) -> bool:
+def is_breathing(x: Array) -> bool:
     """False for a flat or unplugged sensor, whose spread is all sample-to-sample noise."""
     return bool(x.std() > 1.5 * robust_sd(np.diff(x, 2)) / np.sqrt(6) and np.ptp(x) > 0)
 

@@ -55,6 +55,18 @@ class FinalValve(Settings):
     odor_delay_s: float = Field(0, ge=0, le=2, description="From this valve to the nose.")
 
 
+class Quality(Settings):
+    """How trials are judged. No verdict looks at the neural response."""
+
+    flow_tolerance: float = Field(
+        0.15, gt=0, le=10, description="How far a trial's mean flow may be from its setpoint."
+    )
+    detectable_ppm: float = Field(
+        5, gt=0, description="The PID must see any odor of this nominal concentration or more."
+    )
+    max_replacements: int = Field(2, ge=0, le=20, description="Further tries of a bad trial.")
+
+
 class Rig(Settings):
     name: str = "rig"
     daq: Annotated[SerializeAsAny[DaqConfig], _by_driver("daq")]
@@ -71,6 +83,7 @@ class Rig(Settings):
         min_length=1
     )
     camera: Annotated[SerializeAsAny[CameraConfig], _by_driver("camera")] | None = None
+    quality: Quality = Field(default_factory=Quality)
     simulation: dict[str, Any] = Field(default_factory=dict, description="Used only by --sim.")
 
     @property

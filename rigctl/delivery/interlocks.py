@@ -71,17 +71,16 @@ class Interlocks:
         waits = [
             shut + self._gap
             for line, (column, shut) in last.items()
-            if row[self._layout.manifolds[line]].any() and not row[column]
+            if any(row[other] for other in self._layout.manifolds[line] if other != column)
         ]
         return max(waits, default=0)
 
-    def is_on(self) -> bool:
-        return bool(self._on_since)
-
-    def outputs_were_cut(self) -> None:
-        """Queued rows were dropped, so any vial may have been the last one open."""
-        self._on_since = {}
-        self._last_vial = {line: (self._layout.camera, self.tick) for line in self._layout.manifolds}
+    def rewind(self, tick: int) -> None:
+        """Rows from `tick` on were dropped, so any vial may have been the last one open."""
+        lines = [self._line[column] for column in self._on_since if column in self._line]
+        lines += [line for line, (_, shut) in self._last_vial.items() if shut + self._gap > tick]
+        self._last_vial = dict.fromkeys(lines, (-1, tick))
+        self.tick, self._on_since = tick, {}
 
     def _check_paths(self, active: set[int], least_flows: Array) -> None:
         for line, columns in self._layout.manifolds.items():

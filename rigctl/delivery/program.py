@@ -1,6 +1,7 @@
 """Compiles a trial into command rows. Acquisition plays these, and never sees protocol code."""
 
 import json
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -31,6 +32,10 @@ class Step:
     gated: bool = False
     use: Literal["fit", "test"] | None = None
     clipped: float = 0.0
+
+    def digest(self) -> str:
+        """Equal for steps that command the same stimulus."""
+        return f"{self.n_ticks}-{zlib.crc32(self.rows.tobytes()):08x}"
 
     def render(self, start: int, n: int) -> Array:
         return self.rows.repeat(n, axis=0) if len(self.rows) == 1 else self.rows[start : start + n]

@@ -58,20 +58,20 @@ class Hardware:
         self._devices |= {f"flow.{name}": flow for name, flow in flows.items()}
         self._devices |= {f"valves ({driver})": bank for driver, bank in banks.items()}
         self._devices |= {f"sensors.{name}": sensor for name, sensor in self._sensors.items()}
+        self._devices |= {"camera": self.camera} if self.camera else {}
         self._connected: list[str] = []
         self._imaging_ticks = 0
         self.wiring = self._wiring()
 
-    def connect(self, *, camera: bool = True) -> None:
+    def connect(self) -> None:
         """Try every device, and report all the failures together."""
-        if camera and self.camera:
-            self._devices["camera"] = self.camera
-        problems: list[str] = []
-        for place, device in self._devices.items():
-            if _attempt(place, device.connect, problems):
-                self._connected.append(place)
-        if problems:
+        if problems := self.try_to_connect(list(self._devices)):
             raise DeviceError("\n".join(problems))
+
+    def try_to_connect(self, places: list[str]) -> list[str]:
+        problems: list[str] = []
+        self._connected += [p for p in places if _attempt(p, self._devices[p].connect, problems)]
+        return problems
 
     def start(self, rows: Array) -> tuple[float, list[Channel]]:
         """Start the clock with `rows` queued. Gives its true rate, and the input channels."""

@@ -49,6 +49,9 @@ class Wire:
     def camera_class(self, config: CameraConfig) -> Any:
         return registry.load("camera", config.driver)
 
+    def recording_began(self, tick: int) -> None:
+        """For backends. `tick` counts from the latest start of the DAQ clock."""
+
     def close(self) -> None:
         while self._ports:
             self._ports.popitem()[1][0].close()
@@ -75,22 +78,26 @@ class Backend(ABC):
     """A stand-in for a rig's hardware, owned by the engine and shared by its processes."""
 
     Config: ClassVar[type[Settings]]
-    address: Any
 
     @abstractmethod
     def __init__(self, rig: Rig, *, seed: int, stepped: bool, faults: list[str]) -> None: ...
 
     @staticmethod
     @abstractmethod
+    def shared_as() -> str | None:
+        """The name of the rig's lock, if other programs can reach this rig too."""
+
+    @staticmethod
+    @abstractmethod
     def wire(address: Any) -> Wire: ...
 
     @abstractmethod
-    def recording_began(self, tick: int) -> None:
-        """`tick` counts from the latest start of the DAQ clock."""
+    def address(self) -> Any:
+        """Wait until the rig is ready, and give what `wire` needs to reach it."""
 
     @abstractmethod
-    def recording_ended(self, truth: Path, n_ticks: int) -> None:
-        """Store the ground truth of the recording as a zarr group at `truth`."""
+    def store_truth(self, path: Path, n_ticks: int) -> None:
+        """Store the ground truth of the latest recording as a zarr group."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -41,7 +41,7 @@ class Phase:
 
 @dataclass(frozen=True)
 class Trial:
-    """Trials of one condition are averaged, so "test" phases of a condition must be alike."""
+    """Trials of one condition are averaged together."""
 
     condition: str
     phases: Sequence[Phase]

@@ -42,3 +42,26 @@ class StoredArray:
             cause = str(error).split(" [")[0]
             raise StorageError(f"{self.path}, rows {start} to {stop}, is damaged: {cause}") from None
         return rows
+
+
+class ReadAhead:
+    """For reading forwards in small steps: each chunk is decoded once."""
+
+    def __init__(self, array: StoredArray) -> None:
+        self.array, self.stream = array, array.stream
+        self._first, self._rows = 0, array.read(0, 0)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def read(self, start: int, stop: int) -> Array:
+        stop = max(min(stop, len(self)), start)
+        held = self._first + len(self._rows)
+        if not self._first <= start <= held:
+            self._first, self._rows, held = start, self._rows[:0], start
+        if stop > held:
+            size = self.array.chunk_rows
+            more = self.array.read(held, -(-stop // size) * size)
+            kept = self._rows[start - self._first :]
+            self._first, self._rows = start, np.concatenate([kept, more]) if len(kept) else more
+        return self._rows[start - self._first : stop - self._first]

@@ -1,18 +1,22 @@
 """Lays out a new session, and each new segment of one."""
 
+import os
 import platform
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from rigctl.analysis.arrays import Array
+from rigctl.model.events import End
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Stream
 
 from . import nodes
-from .stream import BULK_CHUNK_BYTES, claim, save_array
+from .stream import BULK_CHUNK_BYTES, refuse_existing, save_array
 
 FORMAT = 1
 
@@ -26,10 +30,25 @@ def create_session(
         "rigctl_format": FORMAT,
         "analysis": settings.model_dump(mode="json"),
     }
-    nodes.write_group(claim(path), attributes)
-    nodes.write_group(path / "segments")
-    if rois is not None:
-        save_array(path / "rois", rois, ("row", "column"))
+    with drafted(path) as draft:
+        nodes.write_group(draft, attributes)
+        nodes.write_group(draft / "segments")
+        if rois is not None:
+            save_array(draft / "rois", rois, ("row", "column"))
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A place to build a new folder. It appears at `path` whole, or not at all."""
+    refuse_existing(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        yield draft
+        refuse_existing(path)
+        nodes.patiently(draft.rename, path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def segment_path(session: Path, index: int) -> Path:
@@ -67,3 +86,10 @@ def create_segment(
     # Last, because a segment counts only once this file is there.
     nodes.write_group(path, attributes)
     return index
+
+
+def mark_end(session: Path, end: End) -> None:
+    """Record how a segment ended when its event log can no longer be written."""
+    path = segment_path(session, end.segment)
+    about = nodes.read_node(path)["attributes"]
+    nodes.write_group(path, about | {"end": end.model_dump(mode="json")})

@@ -27,12 +27,12 @@ def write_node(path: Path, node: Mapping[str, Any]) -> None:
         file.write(json.dumps(node, allow_nan=False).encode())
         file.flush()
         os.fsync(file.fileno())
-    _patiently(draft.replace, path / METADATA)
+    patiently(draft.replace, path / METADATA)
 
 
 def read_node(path: Path) -> dict[str, Any]:
     try:
-        node: dict[str, Any] = json.loads(_patiently((path / METADATA).read_bytes))
+        node: dict[str, Any] = json.loads(patiently((path / METADATA).read_bytes))
     except (OSError, ValueError) as error:
         raise StorageError(f"{path / METADATA} is missing or damaged: {error}") from None
     return node
@@ -92,7 +92,7 @@ def open_array(path: Path, node: Mapping[str, Any]) -> Any:
     return tensorstore.open(spec, open=True, assume_metadata=True).result()
 
 
-def _patiently(step: Any, *args: Any) -> Any:
+def patiently(step: Any, *args: Any) -> Any:
     for pause in _PATIENCE_S:
         try:
             return step(*args)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.model.events import FinishReason, Gap, Log
+from rigctl.model.events import End, Gap, Log
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES
 
 from . import nodes
@@ -36,8 +36,10 @@ class Segment:
         return max(ends) if ends else max((event.time_s for event in self.log.events), default=0.0)
 
     @property
-    def finish_reason(self) -> FinishReason:
-        return self.log.ends[-1].reason if self.log.ends else FinishReason.INTERRUPTED
+    def end(self) -> End | None:
+        if "end" in self.about:
+            return End.model_validate(self.about["end"])
+        return self.log.ends[-1] if self.log.ends else None
 
     def frame_times_s(self) -> Array:
         """Each frame's mid-exposure time; NaN where frames and exposure pulses do not match."""

@@ -73,12 +73,13 @@ class Session:
 
     @property
     def finish_reason(self) -> FinishReason:
-        return self.segments[-1].finish_reason if self.segments else FinishReason.INTERRUPTED
+        end = self.segments[-1].end if self.segments else None
+        return end.reason if end else FinishReason.INTERRUPTED
 
     @property
     def finish_message(self) -> str:
-        ends = self.segments[-1].log.ends if self.segments else []
-        return ends[-1].message if ends else ""
+        end = self.segments[-1].end if self.segments else None
+        return end.message if end else ""
 
     @cached_property
     def trials(self) -> list[TrialRecord]:
@@ -119,8 +120,12 @@ class Session:
     @property
     def rois(self) -> Array | None:
         """The label image that the results use."""
+        return self.derived.array("rois") if self.given_rois is None else self.given_rois
+
+    @cached_property
+    def given_rois(self) -> Array | None:
         given = self.path / "rois"
-        return StoredArray(given).read() if nodes.exists(given) else self.derived.array("rois")
+        return StoredArray(given).read() if nodes.exists(given) else None
 
     def rate_hz(self, name: str) -> float:
         """The true rate of a signal, or the nominal rate of "frames"."""

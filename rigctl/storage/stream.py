@@ -36,7 +36,8 @@ class StreamWriter:
         positive("rate_hz", rate_hz)
         if np.dtype(dtype).kind not in "biuf" or min(row_shape, default=1) < 1:
             raise InputError(f"Cannot store rows of type {np.dtype(dtype)} and shape {row_shape}.")
-        folder = claim(Path(path))
+        refuse_existing(folder := Path(path))
+        folder.mkdir(parents=True)
         stream = Stream(
             name=folder.name,
             dtype=np.dtype(dtype).name,
@@ -164,13 +165,6 @@ class StreamWriter:
 def refuse_existing(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} already exists, and rigctl never overwrites. Choose a new name.")
-
-
-def claim(path: Path) -> Path:
-    """Make a new folder."""
-    refuse_existing(path)
-    path.mkdir(parents=True)
-    return path
 
 
 def save_array(path: Path, values: Array, dimensions: tuple[str, ...] | None = None) -> None:

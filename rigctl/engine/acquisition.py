@@ -1,0 +1,275 @@
+"""The acquisition process: it owns the devices, obeys the supervisor, and always leaves safe."""
+
+import contextlib
+import gc
+import math
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from rigctl.config.layout import Layout
+from rigctl.config.rig import Rig
+from rigctl.delivery.plan import LEAD_IN_S
+from rigctl.delivery.program import Program
+from rigctl.devices.hardware import Hardware
+from rigctl.devices.wire import Clock, WireSpec, open_wire
+from rigctl.errors import DeviceError, RunError, explain
+from rigctl.model.base import ticks
+from rigctl.model.events import FinishReason
+from rigctl.model.streams import Stream
+
+from .link import Supervisor, serve
+from .loop import Loop
+from .orders import Order
+from .recorder import Recorder
+from .rings import Address, Rings
+from .sequencer import Status
+from .streams import rig_streams
+
+_ASK_AHEAD_TICKS = 1000
+_AFTERMATH_TICKS = 100  # recorded after a stop
+_WARM_UP_TICKS = (100, 2000)
+
+
+@dataclass
+class _Ending:
+    reason: FinishReason
+    message: str
+    at: int
+
+
+class Acquisition:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._hardware: Hardware | None = None
+        self._running: Loop | None = None
+        self._order: Order | None = None
+        self._ending: _Ending | None = None
+        self._asked = False
+        self._ask_after = 0  # with no trial to give, the supervisor is asked again at a trial's end
+        self._wake_at: int | None = None
+        self._warm = False
+
+    def on_connect(self, rig: dict[str, Any], wire: WireSpec, speed: float) -> list[Stream]:
+        self._clock = Clock(speed, stepped=speed != 1)
+        self._hardware = hardware = Hardware(Rig.model_validate(rig), open_wire(wire))
+        hardware.connect()
+        if problems := hardware.make_safe():
+            raise DeviceError("\n".join(problems))
+        # The board tells its true rate and scaling only once it has been set up.
+        rate_hz, channels = hardware.start(hardware.layout.idle[None].repeat(ticks(1), axis=0))
+        hardware.daq.stop()
+        return rig_streams(hardware, rate_hz, channels)
+
+    def on_attach(self, address: Address) -> None:
+        self._rings = Rings.attach(address)
+
+    def on_stream(self) -> None:
+        assert self._hardware
+        gc.freeze()
+        self._running = Loop(self._hardware, self._rings, self._clock)
+        self._running.start_clock()
+
+    def on_begin(self, order: Order) -> None:
+        self._order, self._asked = order, False
+        manual = self._loop.sequencer.manual
+        manual[self._layout.camera] = 0
+        if order.protocol:
+            manual[:] = self._layout.idle
+
+    def on_program(self, program: Program | None, finished: bool) -> None:
+        self._asked = False
+        if self._ending or not self._order:
+            return
+        self._loop.sequencer.upcoming = program
+        self._ask_after = 0 if program else len(self._loop.sequencer.trials)
+        if finished:
+            self.on_finish()
+
+    def on_finish(self) -> None:
+        """End the recording without touching the outputs, once the camera has been stopped."""
+        if self._order and not self._ending:
+            self._loop.sequencer.manual[self._layout.camera] = 0
+            self._ending = _Ending(FinishReason.COMPLETED, "", self._loop.sequencer.played)
+
+    def on_stop(self, reason: FinishReason, message: str) -> None:
+        loop = self._loop
+        if not loop.outputs_cut:
+            if not self._ending or reason == FinishReason.FAULT:
+                self._ending = _Ending(reason, message, 0)
+            self._ending.at = loop.sequencer.played + _AFTERMATH_TICKS
+            loop.cut_outputs()
+
+    def on_pause(self, paused: bool) -> None:
+        if self._loop.recorder and paused != self._loop.sequencer.paused:
+            self._loop.sequencer.paused = paused
+            self.on_note("Paused." if paused else "Continued.")
+
+    def on_cut(self, status: Status) -> bool:
+        """False if no trial is under way."""
+        sequencer = self._loop.sequencer
+        if (trial := sequencer.current) is None or trial.status != "completed":
+            return False
+        sequencer.cut(trial, status)
+        return True
+
+    def on_take_back(self) -> int | None:
+        """Give up the trial that is next, so that another can go first."""
+        program, self._loop.sequencer.upcoming = self._loop.sequencer.upcoming, None
+        self._ask_after = 0
+        return program.planned if program else None
+
+    def on_note(self, text: str) -> None:
+        if self._loop.recorder:
+            self._loop.recorder.note(text, self._loop.sequencer.played, by_user=True)
+
+    def on_manual(self, changes: dict[int, float]) -> None:
+        if self._order and self._order.protocol:
+            raise RunError("A protocol is running. Stop it before taking manual control.")
+        if self._ending and self._loop.outputs_cut:
+            raise RunError("The rig is stopping. Try again in a moment.")
+        row = self._loop.sequencer.manual.copy()
+        row[list(changes)] = list(changes.values())
+        self._loop.sequencer.set_manual(row, self._loop.measured())
+
+    def on_wake_after(self, n_ticks: int) -> None:
+        self._wake_at = self._loop.sequencer.played + n_ticks
+
+    def run(self) -> None:
+        try:
+            while not self._supervisor.gone and not self._running:
+                self._supervisor.obey(self, 1)
+            while self._running and (self._order or not self._supervisor.gone):
+                self._turn(self._running)
+        except Exception as error:
+            raise RunError(self._leave(explain(error))) from error
+        if problems := self._leave(""):
+            raise RunError(problems)
+
+    @property
+    def _loop(self) -> Loop:
+        assert self._running
+        return self._running
+
+    @property
+    def _layout(self) -> Layout:
+        assert self._hardware
+        return self._hardware.layout
+
+    def _turn(self, loop: Loop) -> None:
+        self._rings.beat()
+        self._supervisor.obey(self, 0.05 if self._time_stands_still() else 0)
+        if self._supervisor.gone:
+            self.on_stop(FinishReason.INTERRUPTED, "The program that ran the rig ended.")
+        if self._time_stands_still() or (not self._supervisor.gone and loop.wait_for_room()):
+            return
+        if self._order and not loop.recorder and (self._ending or self._ready(self._order)):
+            self._begin(self._order)
+        if self._should_ask():
+            self._asked = True
+            self._supervisor.tell("want")
+            return
+        now = loop.sequencer.played
+        dues = [self._wake_at, self._ending and self._ending.at, self._recording_end()]
+        loop.step(min((due - now for due in dues if due and due > now), default=ticks(1)))
+        self._follow_up(loop)
+
+    def _time_stands_still(self) -> bool:
+        """At top speed, one seed gives one recording only if the clock waits for orders."""
+        if not self._clock.stepped or self._ending:
+            return False
+        idle = self._warm and self._wake_at is None and not self._has_own_end()
+        return self._asked or (idle and math.isinf(self._clock.speed))
+
+    def _has_own_end(self) -> bool:
+        order = self._order
+        if order and order.protocol:
+            return not self._loop.sequencer.paused or bool(self._loop.sequencer.trials)
+        return bool(order and (order.n_ticks or not self._loop.recorder))
+
+    def _recording_end(self) -> int | None:
+        recorder, order = self._loop.recorder, self._order
+        return recorder.origin + order.n_ticks if recorder and order and order.n_ticks else None
+
+    def _ready(self, order: Order) -> bool:
+        idle = bool((self._loop.sequencer.queue == self._layout.idle).all())
+        return self._loop.quiet and (idle or not order.protocol)
+
+    def _begin(self, order: Order) -> None:
+        assert self._hardware
+        loop, now = self._loop, self._loop.sequencer.played
+        tell = self._supervisor.tell
+        loop.recorder = Recorder(
+            self._hardware.rig, self._rings, order.segment, order.first_trial, now, tell
+        )
+        self._hardware.wire.recording_began(now - loop.clock_started)
+        loop.sequencer.hold_until, loop.sequencer.paused = now + ticks(LEAD_IN_S), False
+        self._ask_after = 0
+        if order.camera and not self._ending:
+            loop.sequencer.manual[self._layout.camera] = 1
+        tell("began")
+
+    def _should_ask(self) -> bool:
+        sequencer, order = self._loop.sequencer, self._order
+        if not (order and order.protocol and self._loop.recorder) or self._asked or self._ending:
+            return False
+        if sequencer.upcoming or sequencer.paused or 0 < self._ask_after <= len(sequencer.trials):
+            return False
+        stop = sequencer.trials[-1].stop if sequencer.trials else 0
+        return stop is not None and stop - sequencer.queued < _ASK_AHEAD_TICKS
+
+    def _follow_up(self, loop: Loop) -> None:
+        now = loop.sequencer.played
+        while loop.sequencer.notices:
+            self._supervisor.tell("alarm", notice := loop.sequencer.notices.pop(0))
+            if loop.recorder:
+                loop.recorder.note(notice, now, by_user=False)
+        if not self._warm and now >= _WARM_UP_TICKS[0]:
+            assert self._hardware
+            flows = self._hardware.rig.flow
+            up = all((sccm or 0) > flows[n].idle_sccm / 2 for n, sccm in loop.measured().items())
+            if up or now >= _WARM_UP_TICKS[1]:
+                self._warm = True
+                self._supervisor.tell("awake")
+        if self._wake_at is not None and now >= self._wake_at:
+            self._wake_at = None
+            self._supervisor.tell("awake")
+        if now >= (self._recording_end() or math.inf):
+            self.on_finish()
+        if self._ending and now >= self._ending.at and loop.quiet:
+            ending, self._ending = self._ending, None
+            if loop.outputs_cut and not self._supervisor.gone:
+                loop.start_clock()
+            self._end(ending.reason, ending.message)
+            self._supervisor.tell("stopped")
+
+    def _end(self, reason: FinishReason, message: str) -> None:
+        if self._running and (recorder := self._running.recorder):
+            self._running.recorder = None
+            recorder.end(reason, message, self._running.sequencer.played)
+        self._order, self._asked = None, False
+
+    def _leave(self, fault: str) -> str:
+        """Hardware before files, and each step guarded alone. Gives all that went wrong."""
+        if not (hardware := self._hardware):
+            return fault
+        hardware.shut_off_odor()
+        if self._running:
+            self._running.stop_background()
+        with contextlib.suppress(Exception):
+            hardware.daq.stop()
+        problems = hardware.make_safe()
+        hardware.close()
+        if problems:
+            fault += "\nCheck the rig by hand; these could not be made safe:\n" + "\n".join(problems)
+        if self._running:
+            with contextlib.suppress(Exception):
+                self._running.sequencer.drop_queue()
+                self._running.conclude(force=True)
+            self._end(FinishReason.FAULT, fault.strip())
+        return fault.strip()
+
+
+if __name__ == "__main__":
+    sys.setswitchinterval(0.001)
+    serve(lambda supervisor: Acquisition(supervisor).run())

@@ -1,0 +1,174 @@
+"""The acquisition loop: queue outputs, read inputs, publish both, and act on what is due."""
+
+import math
+import time
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array, block_means
+from rigctl.analysis.sniff import ExhalationGate
+from rigctl.delivery.interlocks import Measured
+from rigctl.devices.hardware import Hardware, blame
+from rigctl.devices.wire import Clock
+from rigctl.errors import DeviceError
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, Channel
+
+from .background import Background, FlowMessenger
+from .bursts import BurstCounter
+from .recorder import Recorder
+from .rings import Rings
+from .sequencer import Sequencer
+
+_REAL_TIME_BLOCK_TICKS = 10
+_WRITE_TICKS = 20
+_FLOW_AVERAGE_TICKS = 50
+
+
+class Loop:
+    def __init__(self, hardware: Hardware, rings: Rings, clock: Clock) -> None:
+        self._hardware, self._rings, self._clock = hardware, rings, clock
+        rig = hardware.rig
+        self.sequencer = Sequencer(rig, hardware.layout)
+        self.recorder: Recorder | None = None
+        self.outputs_cut = True
+        self.clock_started = 0
+        self._lead = ticks(rig.daq.output_lead_s)
+        self._block = _REAL_TIME_BLOCK_TICKS
+        if clock.stepped:
+            self._block = math.ceil(min(self._lead / 2, _REAL_TIME_BLOCK_TICKS * clock.speed))
+        self._channels = rings[ANALOG].stream.channels
+        self._recent = np.empty((0, len(self._channels)), np.float32)
+        self._final_valve = False
+        self._messenger = FlowMessenger(hardware)
+        self._background = [Background(self._messenger.service, stepped=clock.stepped, period_s=0.005)]
+        self._gate, self._armed_for = None, -1
+        if sniff := self._input("sniff"):
+            self._gate = ExhalationGate(rate_hz=TICK_HZ, **sniff[1].details)
+        self._bursts = None
+        if rig.camera:
+            self._bursts = BurstCounter(hardware.samples_per_tick, rig.camera.rate_hz)
+            self._background.append(Background(self._fetch, stepped=clock.stepped, period_s=0.01))
+
+    @property
+    def quiet(self) -> bool:
+        """Whether no trial is under way, and every frame has been counted."""
+        imaging = self.sequencer.queue[:, self._hardware.layout.camera].any()
+        return not (imaging or self.sequencer.trials or (self._bursts and self._bursts.open))
+
+    def measured(self) -> Measured:
+        flows = self._messenger.measured()
+        for column, channel in enumerate(self._channels):
+            if channel.kind == "flow":
+                recent = self._recent[:, column]
+                flows[channel.name] = float(channel.in_unit(recent.mean())) if len(recent) else None
+        return flows
+
+    def start_clock(self) -> None:
+        self._hardware.daq.stop()
+        self.sequencer.drop_queue()
+        self._hardware.start(self.sequencer.render(self._lead, {}))
+        self.outputs_cut, self.clock_started = False, self.sequencer.played
+
+    def cut_outputs(self) -> None:
+        """Go safe now. Inputs carry on, so that the recording shows it."""
+        self.outputs_cut, self._final_valve = True, False
+        problems = self._hardware.shut_off_odor()
+        self.sequencer.drop_queue()
+        self._messenger.follow(self._hardware.layout.idle, self.sequencer.played)
+        if problems:
+            raise DeviceError("\n".join(problems))
+
+    def step(self, at_most: int) -> None:
+        sequencer = self.sequencer
+        self._queue_outputs()
+        self._act()
+        n = sequencer.ticks_to_next_action(min(self._block, at_most))
+        backlog = n if self._clock.stepped else min(len(sequencer.queue) - 1, at_most)
+        counts = self._hardware.read(n, backlog)
+        means = block_means(counts.astype(np.float32), self._hardware.samples_per_tick)
+        tick, rows = sequencer.played, sequencer.play(len(means))
+        self._follow_sniff(means)
+        self._act()
+        for background in self._background:
+            background.check()
+        self._publish(tick, counts, means, rows)
+        self._clock.pace(len(means) / TICK_HZ)
+
+    def wait_for_room(self) -> bool:
+        """In stepped time, the disk sets the pace. True if this had to wait."""
+        full = self._clock.stepped and any(r.room < r.capacity // 2 for r in self._rings.values())
+        if full:
+            time.sleep(0.005)
+        return full
+
+    def conclude(self, *, force: bool = False) -> None:
+        """Record the bursts and trials that have ended. A trial waits for its frames."""
+        trials, now, bursts = self.sequencer.trials, self.sequencer.played, self._bursts
+        if bursts and force:
+            bursts.close()
+        while bursts and bursts.closed:
+            tally = bursts.closed.pop(0)
+            if self.recorder:
+                self.recorder.burst(tally, now)
+        while trials and trials[0].stop is not None and trials[0].stop <= now:
+            if bursts and bursts.open and bursts.open.start < trials[0].stop:
+                break
+            trial = trials.popleft()
+            if self.recorder:
+                self.recorder.conclude(trial, now)
+
+    def stop_background(self) -> None:
+        for background in self._background:
+            background.stop()
+
+    def _input(self, kind: str) -> tuple[int, Channel] | None:
+        return next(((k, c) for k, c in enumerate(self._channels) if c.kind == kind), None)
+
+    def _queue_outputs(self) -> None:
+        if (n := self._lead - len(self.sequencer.queue)) >= min(_WRITE_TICKS, self._lead // 5):
+            rows = self.sequencer.render(n, self.measured())
+            if not self.outputs_cut:
+                self._hardware.write(rows)
+
+    def _act(self) -> None:
+        """Bring the unclocked outputs into line with the row that is about to play."""
+        row, valve = self.sequencer.queue[0], self._hardware.layout.final_valve
+        if valve is not None and (wanted := bool(row[valve])) != self._final_valve:
+            self._hardware.set_final_valve(wanted)
+            self._final_valve = wanted
+        self._messenger.follow(row, self.sequencer.played)
+
+    def _follow_sniff(self, means: Array) -> None:
+        if not (self._gate and (sniff := self._input("sniff"))):
+            return
+        sequencer = self.sequencer
+        if self._gate.feed(means[:, sniff[0]]) and sequencer.gated:
+            sequencer.open_gate()
+        if not (sequencer.gated and sequencer.current):
+            self._gate.disarm()
+        elif self._armed_for != sequencer.current.starts[-1]:
+            self._armed_for = sequencer.current.starts[-1]
+            self._gate.arm()
+
+    def _publish(self, tick: int, counts: Array, means: Array, rows: Array) -> None:
+        polled = np.array(list(self._messenger.measured().values()), dtype=np.float32)
+        control = np.hstack([rows, polled[None].repeat(len(rows), axis=0)])
+        self._recent = np.concatenate([self._recent, means])[-_FLOW_AVERAGE_TICKS:]
+        if self._bursts and (exposure := self._input("exposure")):
+            volts = exposure[1].in_unit(counts[:, exposure[0]])
+            imaging = rows[:, self._hardware.layout.camera]
+            middles = self._bursts.feed(tick, imaging, volts, self._rings[FRAMES].head)
+            self._rings[EXPOSURES].write(self.recorder.seconds(middles) if self.recorder else middles)
+        self._rings[CONTROL].write(control)
+        self._rings[ANALOG].write(counts)
+        if self.recorder:
+            for trial in self.sequencer.trials:
+                self.recorder.watch(trial, tick, means, control)
+        self.conclude()
+
+    def _fetch(self) -> None:
+        assert self._hardware.camera
+        with blame("camera"):
+            frames = self._hardware.camera.frames()
+        self._rings[FRAMES].write(frames)

@@ -1,0 +1,13 @@
+"""What the supervisor tells a source to record."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Order:
+    segment: int
+    first_trial: int = 0
+    protocol: bool = False
+    """Whether the supervisor will supply trials. Otherwise the user has manual control."""
+    n_ticks: int | None = None
+    camera: bool = False

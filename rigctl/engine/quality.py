@@ -1,0 +1,86 @@
+"""Judges a trial by how the rig behaved, and never by the size of the neural response."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array, block_means, robust_sd
+from rigctl.analysis.sniff import is_breathing
+from rigctl.config.rig import Rig
+from rigctl.model.streams import Channel
+
+# A live amplifier or sensor is noisier than the converter alone, which gives about one count.
+_FLAT_COUNTS = 1.5
+_FLAT_TICKS = 1000
+_CLIPPED_TICKS = 20  # a clipped spike is too brief to rail a whole tick
+_PID_TICKS = 50
+_WASHOUT_TICKS = 500
+
+
+class Judge:
+    """Signals come as one mean per tick, in their units."""
+
+    def __init__(self, rig: Rig, channels: list[Channel]) -> None:
+        self._rig = rig
+        self._channels = {channel.name: channel for channel in channels}
+        self._clean_air: float | None = None
+
+    def problems(
+        self, signals: dict[str, Array], odor: slice | None, expected_ppm: float | None
+    ) -> list[str]:
+        found = [*self._flows(signals), *self._sensors(signals)]
+        pid = self._rig.sensor("stimulus")
+        if pid and odor and (expected_ppm or 0) >= self._rig.quality.detectable_ppm:
+            found += self._odor(pid, signals[pid], odor)
+        return found
+
+    def _flows(self, signals: dict[str, Array]) -> Iterator[str]:
+        for name, flow in self._rig.flow.items():
+            if name in signals and np.isfinite(signals[name]).any():
+                asked, got = signals[f"{name}.command"].mean(), np.nanmean(signals[name])
+                if abs(got - asked) > self._rig.quality.flow_tolerance * asked + flow.full_scale_sccm / 100:
+                    yield f"flow.{name} gave {got:.3g} sccm on average, not {asked:.3g}"
+
+    def _sensors(self, signals: dict[str, Array]) -> Iterator[str]:
+        for name, sensor in self._rig.sensors.items():
+            if sensor.kind not in ("stimulus", "sniff", "electrode"):
+                continue
+            channel, values = self._channels[name], signals[name]
+            assert channel.limits
+            low, high = channel.limits
+            margin = (high - low) / 1000
+            railed = values >= high - margin
+            if sensor.range_v[0] < 0:  # a range from 0 V is the signal's floor, not the board's
+                railed |= values <= low + margin
+            if railed.sum() >= _CLIPPED_TICKS:
+                yield f"{name} was clipped for {railed.sum()} ms"
+            elif sensor.kind != "stimulus" and self._was_flat(name, values):
+                yield f"{name} was flat"
+            elif sensor.kind == "sniff" and len(values) >= _FLAT_TICKS and not is_breathing(values):
+                yield f"{name} showed no breathing"
+
+    def _was_flat(self, name: str, values: Array) -> bool:
+        size = min(_FLAT_TICKS, len(values))
+        spreads = values[len(values) % size :].reshape(-1, size).std(axis=1)
+        return size >= 100 and bool(spreads.min() < _FLAT_COUNTS * self._count(name))
+
+    def _count(self, name: str) -> float:
+        return abs(self._channels[name].scaling[1])
+
+    def _odor(self, name: str, values: Array, odor: slice) -> Iterator[str]:
+        before = values[max(odor.start - _WASHOUT_TICKS, 0) : odor.start]
+        during = values[odor.start : odor.stop + _WASHOUT_TICKS]
+        if min(len(before), len(during)) < _PID_TICKS:
+            return
+        # The end of the baseline, by when a sticky odor from the last trial has washed out most.
+        rest = float(before[-_PID_TICKS:].mean())
+        peak = float(block_means(during, _PID_TICKS).max())
+        least = max(2 * robust_sd(np.diff(before)), 3 * self._count(name))
+        clean = rest if self._clean_air is None else self._clean_air
+        if rest - clean > max(5 * least, (peak - clean) / 2):
+            yield f"{name} saw odor before the valve opened"
+            return
+        self._clean_air = rest
+        if peak - rest < least:
+            flat = values.std() < _FLAT_COUNTS * self._count(name)
+            yield f"{name} was flat" if flat else f"no odor arrived at {name}"

@@ -1,0 +1,161 @@
+"""Turns what acquisition saw during one recording into events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.analysis.edges import edges
+from rigctl.config.rig import Rig
+from rigctl.devices.hardware import LOGIC_LEVELS_V
+from rigctl.model.events import Burst, End, Event, FinishReason, Note, Span, TrialRecord
+from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES
+
+from .bursts import Tally
+from .quality import Judge
+from .rings import Rings
+from .sequencer import Running
+
+
+@dataclass
+class _Watched:
+    index: int
+    blocks: list[Array] = field(default_factory=list)
+    steps_begun: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+class Recorder:
+    def __init__(
+        self,
+        rig: Rig,
+        rings: Rings,
+        segment: int,
+        first_trial: int,
+        tick: int,
+        tell: Callable[..., None],
+    ) -> None:
+        self._rings, self._segment, self._tell = rings, segment, tell
+        self._next_index, self.origin = first_trial, tick
+        self._tick_hz = rings[CONTROL].stream.rate_hz or 0.0
+        self._analog = rings[ANALOG].stream.channels
+        self._control = rings[CONTROL].stream.channels
+        self._judge = Judge(rig, list(self._analog))
+        self._watched: dict[Running, _Watched] = {}
+        rings.begin()
+
+    def seconds(self, tick: Any) -> Any:
+        return (tick - self.origin) / self._tick_hz
+
+    def watch(self, trial: Running, tick: int, means: Array, control: Array) -> None:
+        """Take a block that starts at `tick`, with the inputs' mean counts in each tick."""
+        end = tick + len(control) if trial.stop is None else min(tick + len(control), trial.stop)
+        part = slice(max(trial.starts[0] - tick, 0), end - tick)
+        if part.start >= part.stop:
+            return
+        if trial not in self._watched:
+            self._watched[trial] = _Watched(self._next_index)
+            self._tell("trial_began", self._next_index, trial.program.condition)
+            self._next_index += 1
+        watched = self._watched[trial]
+        watched.blocks.append(np.hstack([means[part], control[part]]))
+        while (k := watched.steps_begun) < len(trial.starts) and trial.starts[k] < end:
+            watched.steps_begun += 1
+            if use := (step := trial.program.steps[k]).use:
+                span = Span(
+                    segment=self._segment,
+                    time_s=self.seconds(trial.starts[k]),
+                    stop_s=self.seconds(trial.starts[k] + step.n_ticks),
+                    use=use,
+                    key=step.digest(),
+                    trial=watched.index,
+                )
+                self._rings.emit(span)
+
+    def burst(self, tally: Tally, now: int) -> None:
+        stop = now if tally.stop is None else tally.stop
+        burst = Burst(
+            segment=self._segment,
+            time_s=self.seconds(now),
+            start_s=self.seconds(tally.start),
+            stop_s=self.seconds(stop),
+            first_frame=tally.first_frame - self._rings[FRAMES].origin,
+            n_frames=tally.n_frames,
+            first_exposure=tally.first_exposure - self._rings[EXPOSURES].origin,
+            n_exposures=tally.n_exposures,
+        )
+        self._rings.emit(burst)
+        if not burst.valid:
+            problem = f"{burst.n_frames} frames came for {burst.n_exposures} exposure pulses"
+            hit = [w for t, w in self._watched.items() if t.covers(tally.start)]
+            for watched in hit:
+                watched.problems.append(problem)
+            if not hit:
+                self.note(f"Frames were dropped: {problem}.", now, by_user=False)
+
+    def conclude(self, trial: Running, now: int) -> None:
+        if (watched := self._watched.pop(trial, None)) is None:
+            return
+        assert trial.stop is not None
+        program, first = trial.program, trial.starts[0]
+        columns = np.concatenate(watched.blocks).T
+        channels = self._analog + self._control
+        signals = {c.name: c.in_unit(column) for c, column in zip(channels, columns, strict=True)}
+        bounds = [start - first for start in (*trial.starts, trial.stop)]
+        steps = [k for k in program.odor_steps if k < len(trial.starts)]
+        odor = slice(bounds[steps[0]], bounds[steps[-1] + 1]) if steps else None
+        on_off = self._odor_times(signals, odor, watched.problems) if odor else None
+
+        problems = trial.problems + watched.problems
+        if trial.status == "completed":
+            problems += self._judge.problems(signals, odor, program.expected_ppm)
+        record = TrialRecord(
+            segment=self._segment,
+            time_s=self.seconds(now),
+            index=watched.index,
+            planned=program.planned,
+            condition=program.condition,
+            blank=program.blank,
+            params=program.params,
+            start_s=self.seconds(first),
+            stop_s=self.seconds(trial.stop),
+            phases=tuple((s.name, self.seconds(t)) for s, t in zip(program.steps, trial.starts, strict=False)),
+            odor_on_s=self.seconds(first + on_off[0]) if on_off else None,
+            odor_off_s=self.seconds(first + on_off[1]) if on_off else None,
+            status="bad" if problems and trial.status == "completed" else trial.status,
+            problems=tuple(problems),
+        )
+        self._publish(record)
+
+    def note(self, text: str, now: int, *, by_user: bool) -> None:
+        time_s = self.seconds(now)
+        self._publish(
+            Note(segment=self._segment, time_s=time_s, text=text, author="user" if by_user else "rigctl")
+        )
+
+    def end(self, reason: FinishReason, message: str, now: int) -> None:
+        end = End(segment=self._segment, time_s=self.seconds(now), reason=reason, message=message)
+        self._rings.emit(end)
+        self._rings.seal()
+        self._tell("ended", end)
+
+    def _publish(self, event: Event) -> None:
+        self._rings.emit(event)
+        self._tell("event", event)
+
+    def _odor_times(
+        self, signals: dict[str, Array], odor: slice, problems: list[str]
+    ) -> tuple[float, float]:
+        """When the final valve's line really switched or, without one, the vial's."""
+        loopback = next((c for c in self._analog if c.kind == "valve"), None)
+        if loopback is None:
+            return odor.start, odor.stop
+        volts, active_high = signals[loopback.name], loopback.details["active_high"]
+        rises, falls = edges(volts, *LOGIC_LEVELS_V, was_high=not active_high)
+        ons, offs = (rises, falls) if active_high else (falls, rises)
+        if not len(ons):
+            problems.append("the final valve's loopback was flat")
+            return odor.start, odor.stop
+        return ons[0], offs[-1] if len(offs) >= len(ons) else len(volts)

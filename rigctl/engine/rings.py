@@ -1,0 +1,158 @@
+"""Shared-memory rings. One process writes each; any number read, and none can block it."""
+
+import sys
+from multiprocessing import resource_tracker
+from multiprocessing.shared_memory import SharedMemory
+from typing import Self
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.errors import StorageError
+from rigctl.model.events import Event, encode
+from rigctl.model.streams import EVENTS, Stream
+
+_SAMPLES_S, _FRAMES_S = 32, 8
+_MAX_BYTES, _MIN_ROWS = 512 << 20, 16
+_EVENT_BYTES, _SPARSE_ROWS = 4 << 20, 1 << 16
+_NEVER = 2**62
+_HEAD, _WRITING, _ORIGIN, _LIMIT, _KEEP, _BEATS, _SLOTS = 0, 1, 2, 3, 4, 5, 8
+
+
+class Ring:
+    """Rows are numbered from the ring's birth. A recording is the rows from `origin`."""
+
+    def __init__(self, stream: Stream, name: str | None = None) -> None:
+        self.stream = stream
+        if stream.rate_hz or stream.frame_rate_hz:
+            rows = (stream.rate_hz or 0) * _SAMPLES_S + (stream.frame_rate_hz or 0) * _FRAMES_S
+        else:
+            rows = _EVENT_BYTES if stream.name == EVENTS else _SPARSE_ROWS
+        self.capacity = max(min(round(rows), _MAX_BYTES // stream.row_bytes), _MIN_ROWS)
+        if name is None:
+            size = 8 * _SLOTS + self.capacity * stream.row_bytes
+            self.memory = SharedMemory(create=True, size=size)
+        elif sys.version_info >= (3, 13):
+            self.memory = SharedMemory(name, track=False)
+        else:
+            # Only workers attach. Left tracked, the memory would be unlinked as they exit.
+            resource_tracker.register = lambda name, rtype: None
+            self.memory = SharedMemory(name)
+        self.slots: Array = np.ndarray(_SLOTS, np.int64, self.memory.buf)
+        shape = (self.capacity, *stream.row_shape)
+        self._rows: Array = np.ndarray(shape, stream.dtype, self.memory.buf, 8 * _SLOTS)
+        if name is None:
+            self.release()
+
+    @property
+    def head(self) -> int:
+        return int(self.slots[_HEAD])
+
+    @property
+    def origin(self) -> int:
+        return int(self.slots[_ORIGIN])
+
+    @property
+    def recorded(self) -> int:
+        """The rows of the current or latest recording."""
+        head = self.head  # before the limit, which is set before rows pass it
+        return min(head, int(self.slots[_LIMIT])) - self.origin
+
+    @property
+    def sealed(self) -> bool:
+        return bool(self.slots[_LIMIT] != _NEVER)
+
+    @property
+    def room(self) -> int:
+        """The rows that fit without overwriting any that are not yet on disk."""
+        return min(int(self.slots[_KEEP]) + self.capacity - self.head, self.capacity)
+
+    def begin(self) -> None:
+        self.slots[_ORIGIN] = self.slots[_KEEP] = self.head
+        self.slots[_LIMIT] = _NEVER
+
+    def seal(self) -> None:
+        self.slots[_LIMIT] = self.head
+
+    def release(self, stored: int | None = None) -> None:
+        """The recording's first `stored` rows, or all of them, may now be overwritten."""
+        self.slots[_KEEP] = _NEVER if stored is None else self.origin + stored
+
+    def write(self, rows: Array) -> None:
+        if len(rows) > self.room:
+            if self.sealed:
+                return  # idle rows, while the disk finishes the last recording
+            raise StorageError(
+                f"The disk is too slow: it fell a whole buffer behind on {self.stream.name}. "
+                "Record to a fast local disk."
+            )
+        head = self.head
+        self.slots[_WRITING] = head + len(rows)
+        for part in self.views(head, head + len(rows)):
+            part[:], rows = rows[: len(part)], rows[len(part) :]
+        self.slots[_HEAD] = self.slots[_WRITING]
+
+    def views(self, start: int, stop: int) -> list[Array]:
+        """The rows in place. Only those that have not been released stay as they are."""
+        first, n = start % self.capacity, stop - start
+        return [self._rows[first : first + n], self._rows[: max(first + n - self.capacity, 0)]]
+
+    def read(self, start: int, stop: int) -> Array | None:
+        """A copy of the rows, or None if some have been overwritten."""
+        if self.slots[_WRITING] - self.capacity > start:
+            return None
+        rows = np.concatenate(self.views(start, stop))
+        return rows if self.slots[_WRITING] - self.capacity <= start else None
+
+    def latest(self, n: int) -> Array:
+        while True:
+            head = self.head
+            rows = self.read(max(head - min(n, self.capacity * 15 // 16), 0), head)
+            if rows is not None:
+                return rows
+
+    def close(self) -> None:
+        self.slots, self._rows = self.slots.copy(), self._rows[:0].copy()
+        self.memory.close()
+
+
+Address = list[tuple[Stream, str]]
+
+
+class Rings(dict[str, Ring]):
+    """A ring for each stream. The event ring is written last and read first."""
+
+    @classmethod
+    def attach(cls, address: Address) -> Self:
+        return cls({stream.name: Ring(stream, name) for stream, name in address})
+
+    @property
+    def address(self) -> Address:
+        return [(ring.stream, ring.memory.name) for ring in self.values()]
+
+    @property
+    def sealed(self) -> bool:
+        return self[EVENTS].sealed
+
+    def emit(self, event: Event) -> None:
+        self[EVENTS].write(encode(event))
+
+    def begin(self) -> None:
+        for ring in self.values():
+            ring.begin()
+
+    def seal(self) -> None:
+        for name in sorted(self, key=lambda name: name == EVENTS):
+            self[name].seal()
+
+    def recorded_s(self) -> float:
+        sampled = (ring for ring in self.values() if ring.stream.rate_hz)
+        return max((ring.stream.time_of(ring.recorded) for ring in sampled), default=0.0)
+
+    def beat(self) -> None:
+        """Show that acquisition is not hung."""
+        self[EVENTS].slots[_BEATS] += 1
+
+    @property
+    def beats(self) -> int:
+        return int(self[EVENTS].slots[_BEATS])

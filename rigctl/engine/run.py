@@ -1,0 +1,285 @@
+"""One recording, seen from the supervisor: it feeds trials in, and sees the data to disk."""
+
+import contextlib
+import queue
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rigctl.errors import RigctlError, RunError, explain
+from rigctl.model.events import End, FinishReason, Note, TrialRecord
+from rigctl.model.results import Results
+from rigctl.storage.create import mark_end
+from rigctl.storage.session import Session
+
+from .crew import Crew
+from .link import Worker
+from .orders import Order
+from .schedule import Schedule
+
+_ANALYST_RESTARTS = 3
+
+
+class Run:
+    """Its methods return at once, except `wait`. Its attributes follow the recording."""
+
+    def __init__(
+        self,
+        crew: Crew,
+        path: Path,
+        order: Order,
+        *,
+        schedule: Schedule | None = None,
+        expected_s: float | None = None,
+        n_planned: int = 0,
+        last_segment: bool = True,
+        after_storing: Callable[[End], None] = lambda end: None,
+        on_done: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.path, self.expected_s, self.n_planned = path, expected_s, n_planned
+        self.trials: list[TrialRecord] = []
+        self.condition: str | None = None
+        """Of the trial under way."""
+        self.results = Results()
+        self.alarms: list[str] = []
+        self.paused = False
+        self.end: End | None = None
+        self._crew, self._order, self._schedule = crew, order, schedule
+        self._last_segment, self._after_storing, self._on_done = last_segment, after_storing, on_done
+        self._began = self._stored = self._analysed = False
+        self._write_failure: str | None = None
+        self._restarts = 0
+        self._inbox: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self._done = threading.Event()
+
+    @property
+    def done(self) -> bool:
+        return self._done.is_set()
+
+    @property
+    def elapsed_s(self) -> float:
+        if self.end:
+            return self.end.time_s
+        return self._crew.rings.recorded_s() if self._began else 0.0
+
+    @property
+    def n_settled(self) -> int:
+        """The planned trials that are behind us."""
+        return len(self._schedule.settled) if self._schedule else len(self.trials)
+
+    def stop(self) -> None:
+        """Make the rig safe now, and keep what was recorded."""
+        self._tell("stop", FinishReason.ABORTED, "Stopped by the user.")
+
+    def finish(self) -> None:
+        """End a recording without a protocol, and leave the outputs as they are."""
+        if self._order.protocol:
+            raise RunError("A protocol ends by itself, or with `stop`.")
+        self._tell("finish")
+
+    def pause(self) -> None:
+        """Let the trial under way end, and start no other. The recording goes on."""
+        self.paused = True
+        self._tell("pause", True)
+
+    def unpause(self) -> None:
+        self.paused = False
+        self._tell("pause", False)
+
+    def skip(self) -> None:
+        """End the trial under way, and leave it out."""
+        self.hear("user", "cut", "skipped")
+
+    def redo(self) -> None:
+        """Start the trial under way again or, between trials, repeat the last one."""
+        self.hear("user", "cut", "redone")
+
+    def note(self, text: str) -> None:
+        if self.end:
+            raise RunError("The recording has ended, so the note was not stored.")
+        self._tell("note", str(text)[:10_000])
+
+    def wait(self, on_progress: Callable[["Run"], None] | None = None) -> Session:
+        """Ctrl-C stops the run, and is raised again once the rig is safe and the data stored."""
+        try:
+            while not self._done.wait(0.1):
+                if on_progress:
+                    on_progress(self)
+        except BaseException:
+            with uninterrupted():
+                self.stop()
+                self.hear("user", "hurry")
+                self._done.wait()
+            raise
+        if on_progress:
+            on_progress(self)
+        assert self.end
+        if self.end.reason == FinishReason.FAULT:
+            raise RunError(f"{self.end.message}\nWhat was recorded is in {self.path}.")
+        return Session(self.path)
+
+    def start(self) -> None:
+        self._crew.source.tell("begin", self._order)
+        threading.Thread(target=self._conduct, daemon=True).start()
+
+    def hear(self, role: str, name: str, *args: Any) -> None:
+        self._inbox.put((role, name, args))
+
+    def _tell(self, name: str, *args: Any) -> None:
+        if not self.end:
+            self._crew.source.tell(name, *args)
+
+    def _fault(self, message: str) -> None:
+        self._tell("stop", FinishReason.FAULT, message)
+
+    def _conduct(self) -> None:
+        try:
+            while not (self.end and self._stored and self._analysed):
+                role, name, args = self._inbox.get()
+                handler = f"_{role}_gone" if name == "gone" else f"_on_{name}"
+                try:
+                    getattr(self, handler, lambda *args: None)(*args)
+                except Exception as error:  # most likely in a protocol's own code
+                    self._fault(explain(error))
+            if self._write_failure:
+                changes = {"reason": FinishReason.FAULT, "message": self._write_failure}
+                self.end = self.end.model_copy(update=changes)
+            if self._write_failure or not self._began:
+                with contextlib.suppress(OSError, RigctlError):
+                    mark_end(self.path, self.end)
+        finally:
+            self._on_done()
+            self._done.set()
+
+    def _on_began(self) -> None:
+        self._began = True
+        for worker in (self._crew.writer, self._crew.analyst):
+            worker.tell("follow", self.path.resolve(), self._order.segment)
+
+    def _on_want(self) -> None:
+        assert self._schedule
+        program = self._schedule.next()
+        self._tell("program", program, program is None and not self._schedule.waiting)
+
+    def _on_trial_began(self, index: int, condition: str) -> None:
+        self.condition = condition
+
+    def _on_event(self, event: TrialRecord | Note) -> None:
+        if isinstance(event, Note):
+            return
+        self.trials.append(event)
+        if event.problems:
+            problems = "; ".join(event.problems)
+            self.alarms.append(f"Trial {event.index} ({event.condition}) is bad: {problems}.")
+        if self._schedule:
+            if event.status == "redone":
+                self._take_back()
+            self._schedule.record(event)
+
+    def _on_cut(self, status: str) -> None:
+        if self._schedule and not self.end:
+            was_running = self._crew.source.ask("cut", status).result()
+            if status == "redone" and not was_running:
+                self._take_back()
+                self._schedule.repeat_latest()
+
+    def _take_back(self) -> None:
+        assert self._schedule
+        self._schedule.take_back(self._crew.source.ask("take_back").result())
+
+    def _on_alarm(self, text: str) -> None:
+        self.alarms.append(text)
+
+    def _on_results(self, results: Results) -> None:
+        self.results = results
+
+    def _on_disk_full(self) -> None:
+        self._fault(f"The disk that holds {self.path} is almost full.")
+
+    def _on_ended(self, end: End) -> None:
+        self.end, self.condition = end, None
+        self._wrap_up()
+
+    def _on_stored(self) -> None:
+        self._stored = True
+        self._wrap_up()
+
+    def _wrap_up(self) -> None:
+        if self._seal() and self.end:
+            self._after_storing(self.end)
+
+    def _seal(self) -> bool:
+        """Let the analysis finish, once the recording has ended and is on disk."""
+        if not (self.end and self._stored) or self._write_failure:
+            return False
+        last = self._last_segment or self.end.reason != FinishReason.COMPLETED
+        self._crew.analyst.tell("seal", last)
+        return True
+
+    def _on_analysed(self) -> None:
+        self._analysed = True
+
+    def _on_hurry(self) -> None:
+        """Do not keep an impatient user waiting for a backlog that `analyze` can work off."""
+        timer = threading.Timer(5, self.hear, ("user", "give_up"))
+        timer.daemon = True
+        timer.start()
+
+    def _on_give_up(self) -> None:
+        self._restarts = _ANALYST_RESTARTS
+        self._crew.analyst.kill()
+
+    def _source_gone(self, worker: Worker, message: str) -> None:
+        if self.end:
+            return
+        rings = self._crew.rings
+        time_s = rings.recorded_s() if self._began else 0.0
+        end = End(segment=self._order.segment, time_s=time_s, reason=FinishReason.FAULT, message=message)
+        if not self._began:
+            self.end, self._stored, self._analysed = end, True, True
+            return
+        if not rings.sealed:
+            rings.emit(end)
+            rings.seal()
+        self._on_ended(end)
+
+    def _writer_gone(self, worker: Worker) -> None:
+        if not self._stored:
+            self._write_failure, self._stored = worker.why_gone(), True
+            self._fault(self._write_failure)
+            for ring in self._crew.rings.values():
+                ring.release()
+            self._on_give_up()
+
+    def _analyst_gone(self, worker: Worker) -> None:
+        if self._analysed:
+            return
+        if self._restarts == _ANALYST_RESTARTS:
+            self._analysed = True
+            if not self._write_failure:
+                self.alarms.append(
+                    f"The live results are incomplete; `rigctl analyze` makes them anew. "
+                    f"{worker.failure or ''}".strip()
+                )
+            return
+        self._restarts += 1
+        self.alarms.append(f"The analysis is restarting; no data is lost. {worker.why_gone()}")
+        self._crew.replace_analyst()
+        if self._began:
+            self._crew.analyst.tell("follow", self.path.resolve(), self._order.segment)
+        self._seal()
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C must not cut a clean-up short."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

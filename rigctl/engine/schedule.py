@@ -1,0 +1,57 @@
+"""Which planned trial goes next: in order, with bad and redone trials put back in front."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+
+from rigctl.delivery.program import Program
+from rigctl.model.events import TrialRecord
+
+
+class Schedule:
+    def __init__(
+        self, programs: Iterator[Program], max_replacements: int, earlier: Iterable[TrialRecord]
+    ) -> None:
+        """`earlier` holds the trials of the session that is being resumed."""
+        self._max_replacements = max_replacements
+        self._bad: Counter[int] = Counter()
+        self.settled: set[int] = set()
+        """The planned trials that need no further try."""
+        self._again: deque[Program] = deque()
+        self._under_way: dict[int, Program] = {}
+        self._latest: Program | None = None
+        for record in earlier:
+            self.record(record)
+        done = set(self.settled)
+        self._programs = (program for program in programs if program.planned not in done)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a trial that was handed out has yet to end."""
+        return bool(self._under_way)
+
+    def next(self) -> Program | None:
+        program = self._again.popleft() if self._again else next(self._programs, None)
+        if program:
+            self._under_way[program.planned] = program
+        return program
+
+    def record(self, trial: TrialRecord) -> None:
+        self._bad[trial.planned] += trial.status == "bad"
+        spent = trial.status == "bad" and self._bad[trial.planned] > self._max_replacements
+        program = self._under_way.pop(trial.planned, None)
+        if trial.status in ("completed", "skipped") or spent:
+            self.settled.add(trial.planned)
+            self._latest = program
+        elif program:
+            self._again.appendleft(program)
+            self._latest = None
+
+    def take_back(self, planned: int | None) -> None:
+        if planned is not None:
+            self._again.appendleft(self._under_way.pop(planned))
+
+    def repeat_latest(self) -> bool:
+        if program := self._latest:
+            self._again.appendleft(program)
+            self._latest = None
+        return program is not None

@@ -1,0 +1,25 @@
+"""The streams that a rig produces."""
+
+from rigctl.devices.hardware import Hardware
+from rigctl.model import streams
+from rigctl.model.streams import Channel, Stream
+
+
+def rig_streams(hardware: Hardware, rate_hz: float, inputs: list[Channel]) -> list[Stream]:
+    polled = [Channel(name=name, kind="flow", unit="sccm") for name in hardware.message_flows]
+    tick_hz = rate_hz / hardware.samples_per_tick
+    found = [
+        streams.sampled(streams.ANALOG, "int16", rate_hz, inputs),
+        streams.sampled(streams.CONTROL, "float32", tick_hz, hardware.layout.channels() + polled),
+    ]
+    if camera := hardware.rig.camera:
+        frames = Stream(
+            name=streams.FRAMES,
+            dtype="uint16",
+            row_shape=camera.shape_px,
+            dimensions=("frame", "row", "column"),
+            frame_rate_hz=camera.rate_hz,
+            unit="counts",
+        )
+        found += [frames, streams.timestamps(streams.EXPOSURES)]
+    return [*found, streams.event_log()]

@@ -1,0 +1,102 @@
+"""The process that moves recorded rows from the rings to the store."""
+
+import shutil
+import time
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+
+from rigctl.model.streams import EVENTS
+from rigctl.storage import StreamWriter
+from rigctl.storage.create import segment_path
+
+from .link import Supervisor, serve
+from .rings import Address, Rings
+
+# Rows that have waited this long for their chunk to fill are written without it.
+_LONGEST_WAIT_S = 0.6
+_ORPHAN_PATIENCE_S = 2.0
+LOW_DISK_BYTES = 200 << 20
+_RESERVE_BYTES = 256 << 10
+
+
+class Writer:
+    def __init__(self, supervisor: Supervisor) -> None:
+        import tensorstore  # noqa: F401  (slow, so do it before any recording waits)
+
+        self._supervisor = supervisor
+        self._segment: Path | None = None
+
+    def on_attach(self, address: Address) -> None:
+        self._rings = Rings.attach(address)
+
+    def on_follow(self, session: Path, segment: int) -> None:
+        self._segment = segment_path(session, segment)
+
+    def run(self) -> None:
+        while not self._supervisor.gone:
+            self._supervisor.obey(self, 1)
+            if path := self._segment:
+                self._segment = None
+                # Freed on a full disk, so that the reason for the stop can still be stored.
+                reserve = path / EVENTS / "reserve"
+                try:
+                    reserve.write_bytes(bytes(_RESERVE_BYTES))
+                    self._follow(path)
+                finally:
+                    reserve.unlink(missing_ok=True)
+                    for ring in self._rings.values():
+                        ring.release()
+                self._supervisor.tell("stored")
+
+    def _follow(self, path: Path) -> None:
+        rings = self._rings
+        with ExitStack() as stack:
+            # The event log closes last.
+            events = stack.enter_context(StreamWriter.on(path / EVENTS))
+            data = {n: stack.enter_context(StreamWriter.on(path / n)) for n in rings if n != EVENTS}
+            waiting_since = dict.fromkeys(data, (0, time.monotonic()))
+            # An event is stored only after the data that came before it.
+            held: deque[tuple[int, dict[str, int]]] = deque()
+            moved_at = checked_at = time.monotonic()
+            while True:
+                now, sealed = time.monotonic(), rings.sealed
+                n_events = rings[EVENTS].recorded
+                lengths = {name: rings[name].recorded for name in data}
+                if n_events > (held[-1][0] if held else events.length):
+                    held.append((n_events, lengths))
+                moved = [self._append(data[name], name, n) for name, n in lengths.items()]
+                moved_at = now if any(moved) else moved_at
+                last = sealed or (self._supervisor.gone and now - moved_at > _ORPHAN_PATIENCE_S)
+
+                for name, writer in data.items():
+                    stored, since = waiting_since[name]
+                    if writer.stored != stored or writer.stored == writer.length:
+                        waiting_since[name] = writer.stored, now
+                    if last or (writer.stored == stored and now - since > _LONGEST_WAIT_S):
+                        writer.flush()
+                    rings[name].release(writer.stored)
+                due = events.length
+                while held and all(data[name].stored >= n for name, n in held[0][1].items()):
+                    due = held.popleft()[0]
+                if self._append(events, EVENTS, due):
+                    events.flush()
+                    rings[EVENTS].release(events.stored)
+                if last:
+                    return
+                if now - checked_at > 0.25:
+                    checked_at = now
+                    if shutil.disk_usage(path).free < LOW_DISK_BYTES:
+                        self._supervisor.tell("disk_full")
+                self._supervisor.obey(self)
+                time.sleep(0.002 if any(moved) else 0.02)
+
+    def _append(self, writer: StreamWriter, name: str, length: int) -> bool:
+        ring, before = self._rings[name], writer.length
+        for rows in ring.views(ring.origin + before, ring.origin + length):
+            writer.append(rows)
+        return length > before
+
+
+if __name__ == "__main__":
+    serve(lambda supervisor: Writer(supervisor).run())

@@ -1,0 +1,1 @@
+"""Other formats: what a lab brings in."""

@@ -1,0 +1,1 @@
+"""Feeds the estimators from streams. Live, replay and offline analysis all run this code."""

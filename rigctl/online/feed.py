@@ -1,0 +1,89 @@
+"""One segment's data, as far as it has arrived.
+
+The stages pull fixed windows from a feed, so their results cannot depend on how it arrived.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.events import Log
+from rigctl.model.streams import EVENTS, Channel, Kind, Stream
+
+
+class Tap(Protocol):
+    stream: Stream
+
+    def __len__(self) -> int: ...
+
+    def read(self, start: int, stop: int) -> Array: ...
+
+
+class Feed:
+    def __init__(self, segment: int, taps: Mapping[str, Tap]) -> None:
+        self.segment, self.taps = segment, taps
+        self.lengths = dict.fromkeys(taps, 0)
+        self.log = Log()
+        self.ended = False
+
+    def refresh(self, *, ended: bool) -> None:
+        # The reverse of the order of publishing, so that each length vouches for those after it.
+        order = sorted(self.taps, key=lambda n: (n != EVENTS, not self.taps[n].stream.rate_hz))
+        self.lengths = {name: len(self.taps[name]) for name in order}
+        self.log.feed(self.taps[EVENTS].read(self.log.n_bytes, self.lengths[EVENTS]))
+        self.ended = ended
+
+    def signals(self, kind: Kind) -> list["Signal"]:
+        return [
+            Signal(self, tap.stream, column, channel)
+            for tap in self.taps.values()
+            for column, channel in enumerate(tap.stream.channels)
+            if channel.kind == kind
+        ]
+
+
+@dataclass(frozen=True)
+class Signal:
+    feed: Feed
+    stream: Stream
+    column: int
+    channel: Channel
+
+    @property
+    def rate_hz(self) -> float:
+        assert self.stream.rate_hz
+        return self.stream.rate_hz
+
+    def __len__(self) -> int:
+        return self.feed.lengths[self.stream.name]
+
+    def read(self, start: int, stop: int) -> Array:
+        rows = self.feed.taps[self.stream.name].read(start, min(stop, len(self)))
+        return self.channel.in_unit(rows[:, self.column] if rows.ndim > 1 else rows)
+
+
+class Times:
+    """Sorted event times that grow at the end, and are complete up to `until_s`."""
+
+    def __init__(self) -> None:
+        self._values, self._n = np.empty(256), 0
+        self.count = 0
+        self.until_s = -np.inf
+
+    def extend(self, times: Array) -> None:
+        if self._n + len(times) > len(self._values):
+            self._values = np.resize(self._values, 2 * (self._n + len(times)))
+        self._values[self._n : self._n + len(times)] = times
+        self._n += len(times)
+        self.count += len(times)
+
+    def between(self, start_s: float, stop_s: float) -> Array:
+        first, last = np.searchsorted(self._values[: self._n], [start_s, stop_s])
+        return self._values[first:last]
+
+    def forget(self, before_s: float) -> None:
+        kept = self.between(before_s, np.inf).copy()
+        self._values[: len(kept)], self._n = kept, len(kept)

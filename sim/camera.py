@@ -1,0 +1,29 @@
+"""The simulated camera. Like a real one, it tells neither a frame's index nor its time."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rigctl.config.parts import CameraConfig
+from rigctl.devices.interfaces import Camera
+from rigctl.errors import DeviceError
+
+from .client import Remote
+from .wire import SimWire
+
+
+class SimulatedCamera(Camera[CameraConfig]):
+    Config = CameraConfig
+
+    def connect(self) -> None:
+        if not isinstance(self.wire, SimWire):
+            raise DeviceError('the "simulated" camera works only with --sim.')
+        self._remote = Remote(self.wire.address)
+        self.frames()  # those that an earlier client left
+
+    def frames(self) -> NDArray[Any]:
+        frames: NDArray[Any] = self._remote("frames")
+        return frames
+
+    def close(self) -> None:
+        self._remote.close()

@@ -1,0 +1,76 @@
+"""The wire that `--sim` puts under the real drivers."""
+
+import time
+from typing import Any
+
+import serial
+
+from rigctl.config.parts import CameraConfig
+from rigctl.devices.wire import SERIAL_TIMEOUT_S, Wire
+from rigctl.errors import DeviceError
+
+from . import nicaiu
+from .client import Address, Remote
+
+
+class SimWire(Wire):
+    def __init__(self, address: Address) -> None:
+        super().__init__()
+        self.address = address
+        self._remote = Remote(address)
+        nicaiu.install(self._remote)
+
+    def open_port(self, name: str, baud: int) -> serial.SerialBase:
+        return EmulatedSerial(self.address, name, baud)
+
+    def camera_class(self, config: CameraConfig) -> Any:
+        from .camera import SimulatedCamera
+
+        return SimulatedCamera
+
+    def recording_began(self, tick: int) -> None:
+        self._remote("recording_began", tick)
+
+    def close(self) -> None:
+        super().close()
+        self._remote.close()
+
+
+class EmulatedSerial(serial.SerialBase):
+    """A pyserial port. In real time, bytes take as long as they would on the cable."""
+
+    def __init__(self, address: Address, name: str, baud: int) -> None:
+        self._remote, self._stepped = Remote(address), address[2]
+        self._received = bytearray()
+        super().__init__(name, baud, timeout=SERIAL_TIMEOUT_S)
+
+    def open(self) -> None:
+        if not self._remote("open_port", self.port):
+            raise DeviceError(f"cannot open {self.port}. Is another program using it?")
+        self.is_open = True
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._remote.close()
+
+    def write(self, data: Any) -> int:
+        self._wait(len(data) * 10 / self.baudrate)
+        reply = self._remote("exchange", self.port, bytes(data), self.baudrate)
+        self._wait(len(reply) * 10 / self.baudrate)
+        self._received += reply
+        return len(data)
+
+    def read(self, size: int = 1, /) -> bytes:
+        if len(self._received) < size:
+            self._wait(self.timeout or 0)
+        data = bytes(self._received[:size])
+        del self._received[:size]
+        return data
+
+    def reset_input_buffer(self) -> None:
+        self._received.clear()
+
+    def _wait(self, seconds: float) -> None:
+        if not self._stepped:
+            time.sleep(seconds)

@@ -1,0 +1,135 @@
+"""The one physical model behind every emulated wire. It is wired as the rig file says."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rigctl.config.rig import Rig
+
+from .airflow import Airflow
+from .breathing import Breathing, SniffSensor
+from .bulb import Bulb
+from .dynamics import Floats, Lag, stream
+from .fly import Electrode, Neuron
+from .microscope import Microscope
+from .settings import SimSettings
+from .truth import TruthLog
+
+_LOGIC_HIGH_V = 5.0
+_READBACK_ZERO_V = 0.01
+_PID_ZERO_V = 0.05
+# A sniff samples the odor this long after it starts.
+_SAMPLING_TICKS = 10
+
+
+class World:
+    def __init__(self, rig: Rig, settings: SimSettings, seed: int, folder: Path) -> None:
+        self.rig, self._settings = rig, settings
+        # Driver-specific keys are read as plain data: this plug-in cannot import the drivers.
+        self._file: dict[str, Any] = rig.model_dump()
+        self._valves = {key: valve.model_dump() for key, valve in rig.valves().items()}
+        self.tick = 0
+        self.per_tick = rig.daq.rate_hz // 1000
+        self.serial_setpoints = {name: 0.0 for name, flow in rig.flow.items() if not flow.clocked}
+        self.airflow = Airflow(rig, settings, seed)
+        self.truth = TruthLog(folder)
+        self._pid_lag, self._pid_rng = Lag(0.0006), stream(seed, "pid")
+        kinds = {name: sensor.kind for name, sensor in rig.sensors.items()}
+        noise_mv = settings.electrode_noise_mv
+        self._sensilla = {
+            name: (Neuron(seed, name), Electrode(seed, name, self.per_tick, noise_mv))
+            for name, kind in kinds.items()
+            if kind == "electrode"
+        }
+        self._sniff_sensors = {
+            name: SniffSensor(seed, name, sensor["sensor"], sensor["polarity"])
+            for name, sensor in self._file["sensors"].items()
+            if kinds[name] == "sniff"
+        }
+        self._breathing = Breathing(seed) if self._sniff_sensors or rig.camera else None
+        self._sniffs: list[int] = []
+        self.microscope = None
+        if rig.camera:
+            odors = [vial.odor or name for name, vial in rig.vials.items()]
+            self._bulb = Bulb(seed, settings.glomeruli, odors)
+            shape = rig.camera.shape_px
+            self.microscope = Microscope(seed, settings.glomeruli, shape, rig.camera.rate_hz)
+            self.truth.constant("glomerulus_centres_px", self.microscope.centres_px)
+
+    def advance(self, outputs: dict[str, Floats], n: int) -> dict[str, Floats]:
+        """From the level of each output in each tick, to volts by tick or by sample."""
+        rig, off = self.rig, np.zeros(n)
+        energised = {
+            key: (outputs.get(valve["line"], off) > 0) == valve["active_high"]
+            for key, valve in self._valves.items()
+        }
+        flows, ppm = self.airflow.advance(self._setpoints(outputs, off), energised, n)
+        total_ppm = ppm.sum(axis=0)
+        self.truth.series("concentration_ppm", total_ppm)
+        inputs = self._readbacks(flows)
+        signals = self._sensillum_volts(total_ppm) | self._sniff_volts(ppm)
+        pid = self._pid_lag(total_ppm).repeat(self.per_tick)
+        for name, sensor in self._file["sensors"].items():
+            if rig.sensors[name].kind == "stimulus":
+                signals[name] = self._pid_volts(pid, sensor)
+            if name in signals:
+                inputs[sensor["channel"]] = signals[name]
+        if rig.final_valve:
+            line = self._valves["final_valve"]["line"]
+            inputs[rig.final_valve.loopback] = _LOGIC_HIGH_V * outputs.get(line, off)
+        if rig.camera and self.microscope:
+            trigger, light = outputs.get(rig.camera.trigger, off), energised.get("light", off + 1)
+            exposure = self.microscope.advance(trigger, light, self._bulb)
+            inputs[rig.camera.exposure] = _LOGIC_HIGH_V * exposure
+        self.tick += n
+        return inputs
+
+    def _setpoints(self, outputs: dict[str, Floats], off: Floats) -> dict[str, Floats]:
+        setpoints = {name: off + sccm for name, sccm in self.serial_setpoints.items()}
+        for name, flow in self._file["flow"].items():
+            if name not in setpoints:
+                zero, full = flow["setpoint_v"]
+                share = (outputs.get(flow["setpoint"], off) - zero) / (full - zero)
+                setpoints[name] = share * flow["full_scale_sccm"]
+        return setpoints
+
+    def _readbacks(self, flows: dict[str, Floats]) -> dict[str, Floats]:
+        inputs = {}
+        for name, flow in self._file["flow"].items():
+            if flow.get("readback"):
+                zero, full = flow["readback_v"]
+                share = flows[name] / flow["full_scale_sccm"]
+                inputs[flow["readback"]] = zero + np.maximum(share * (full - zero), _READBACK_ZERO_V)
+        return inputs
+
+    def _pid_volts(self, ppm: Floats, sensor: dict[str, Any]) -> Floats:
+        zero, gain = _PID_ZERO_V, self._settings.pid_v_per_ppm
+        if sensor.get("ppm_per_v"):
+            zero, gain = sensor["zero_v"], 1 / sensor["ppm_per_v"]
+        noise = self._settings.pid_noise_v * self._pid_rng.standard_normal(len(ppm))
+        return np.minimum(zero + gain * ppm + noise, 10)
+
+    def _sensillum_volts(self, ppm: Floats) -> dict[str, Floats]:
+        volts = {}
+        for k, (name, (neuron, electrode)) in enumerate(self._sensilla.items()):
+            rate, spikes = neuron.advance(ppm)
+            gain = self._file["sensors"][name]["gain"]
+            volts[name] = electrode.advance(spikes, len(ppm)) * gain / 1000
+            self.truth.series(f"rate_hz_{k}", rate)
+            self.truth.events(f"spikes_{k}", spikes / 1000)
+        return volts
+
+    def _sniff_volts(self, ppm: Floats) -> dict[str, Floats]:
+        if self._breathing is None:
+            return {}
+        n = ppm.shape[1]
+        flow, onsets = self._breathing.advance(n)
+        self.truth.series("airflow", flow)
+        self.truth.events("inhalations", np.array(onsets) / 1000)
+        self._sniffs += onsets if self.microscope else []
+        while self._sniffs and (k := self._sniffs[0] + _SAMPLING_TICKS - self.tick) < n:
+            time_s = self._sniffs.pop(0) / 1000
+            if (latencies := self._bulb.inhale(time_s, ppm[:, k])) is not None:
+                self.truth.events("onsets", np.concatenate([[time_s], latencies])[None])
+        return {name: sensor.advance(flow) for name, sensor in self._sniff_sensors.items()}
