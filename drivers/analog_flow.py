@@ -34,7 +34,7 @@ class AnalogFlow(ClockedFlowController[AnalogFlowConfig]):
 
     def volts(self, sccm: Array) -> Array:
         zero, full = self.config.setpoint_v
-        volts = zero + sccm.astype(float) * (full - zero) / self.config.full_scale_sccm
+        volts: Array = zero + sccm.astype(float) * (full - zero) / self.config.full_scale_sccm
         return volts.clip(zero, full)
 
     def readback(self, name: str) -> AnalogInput | None:

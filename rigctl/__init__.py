@@ -4,7 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import analyze, check, connect, import_files, init, make_safe, open_session, replay, run
+    from .api import (
+        analyze,
+        check,
+        connect,
+        import_files,
+        init,
+        make_safe,
+        open_session,
+        replay,
+        run,
+    )
     from .config.files import load_protocol, load_rig
     from .config.rig import Rig
     from .errors import RigctlError

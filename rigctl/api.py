@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,9 @@ def init(kind: str, folder: PathLike) -> list[Path]:
     for target in targets:
         refuse_existing(target)
     Path(folder).mkdir(parents=True, exist_ok=True)
-    return [shutil.copyfile(source, target) for source, target in zip(starters, targets, strict=True)]
+    return [
+        shutil.copyfile(source, target) for source, target in zip(starters, targets, strict=True)
+    ]
 
 
 def check(
@@ -138,7 +140,9 @@ def import_files(
     given = {role: str(source) for role, source in roles.items() if source is not None}
     settings = files.change_analysis(AnalysisSettings(), overrides)
     with drafted(Path(out)) as draft:
-        importer.import_files(draft, given, importer.Options(rate_hz, time_unit, condition), settings)
+        importer.import_files(
+            draft, given, importer.Options(rate_hz, time_unit, condition), settings
+        )
         analyse_stored(Session(draft), settings, None, live_path(draft))
     return Session(out)
 
@@ -152,9 +156,13 @@ def analyze(
     """Write report.html, results.json, figures and tables to a new folder. Gives the report."""
     from .report.build import write_report
 
-    many: Any = sessions if isinstance(sessions, Sequence) and not isinstance(sessions, str) else [sessions]
+    many: Any = (
+        sessions if isinstance(sessions, Sequence) and not isinstance(sessions, str) else [sessions]
+    )
     if not (opened := [_open(session) for session in many]):
         raise InputError("Give at least one session to analyse.")
+    with suppress(OSError):
+        Path(out).rmdir()  # only if it is empty
     with drafted(Path(out)) as draft:
         write_report(opened, draft, overrides)
     return Path(out) / "report.html"

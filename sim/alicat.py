@@ -39,6 +39,9 @@ class AlicatBus:
 
         # Five significant digits at full scale, as on the display.
         decimals = max(0, 5 - len(str(int(full / scale))))
-        mass, setpoint = world.airflow.flows_sccm[name] / scale, world.serial_setpoints[name] / scale
+        mass, setpoint = (
+            world.airflow.flows_sccm[name] / scale,
+            world.serial_setpoints[name] / scale,
+        )
         flows = " ".join(f"{value:+07.{decimals}f}" for value in (mass * 0.99, mass, setpoint))
         return f"{letter} +014.70 +022.10 {flows}    Air\r".encode()

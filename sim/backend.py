@@ -32,7 +32,9 @@ class Simulator(Backend):
         self._process = spawn(f"{__package__}.server")
         order = {"rig": rig.model_dump(), "seed": seed, "stepped": stepped, "key": self._key}
         assert self._process.stdin
-        pickle.dump(order | {"folder": str(self._folder), "temporary": not kept}, self._process.stdin)
+        pickle.dump(
+            order | {"folder": str(self._folder), "temporary": not kept}, self._process.stdin
+        )
         self._process.stdin.flush()
 
     def address(self) -> Address:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rigctl.analysis.arrays import Array
 from rigctl.devices.interfaces import Player
 from rigctl.model.events import End, encode
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, Stream
@@ -20,7 +21,7 @@ class SessionPlayer(Player):
     def streams(self, segment: int) -> list[Stream]:
         return [array.stream for array in self._segments[segment].arrays.values()]
 
-    def play(self, segment: int, block_s: float) -> Iterator[dict[str, Array]]:
+    def play(self, segment: int, block_s: float) -> Iterator[dict[str, NDArray[Any]]]:
         source = self._segments[segment]
         # Sparse streams first: a sample at time t then vouches for all spikes before t.
         arrays = sorted(source.arrays.values(), key=lambda array: bool(array.stream.rate_hz))

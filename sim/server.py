@@ -119,10 +119,9 @@ def _serve(rig: EmulatedRig, connection: Connection, client: int, clients: set[i
         while True:
             request = connection.recv()
             try:
-                reply = None, rig.call(client, *request)
+                connection.send((None, rig.call(client, *request)))
             except BoardError as error:
-                reply = error.args, None
-            connection.send(reply)
+                connection.send((error.args, None))
     except (EOFError, OSError):
         pass
     finally:
@@ -140,7 +139,9 @@ def _accept(listener: Listener, rig: EmulatedRig, clients: set[int]) -> None:
         except OSError:  # the listener has closed
             return
         clients.add(client)
-        threading.Thread(target=_serve, args=(rig, connection, client, clients), daemon=True).start()
+        threading.Thread(
+            target=_serve, args=(rig, connection, client, clients), daemon=True
+        ).start()
 
 
 def main() -> None:

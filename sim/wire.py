@@ -20,7 +20,7 @@ class SimWire(Wire):
         self._remote = Remote(address)
         nicaiu.install(self._remote)
 
-    def open_port(self, name: str, baud: int) -> serial.SerialBase:
+    def open_port(self, name: str, baud: int) -> Any:
         return EmulatedSerial(self.address, name, baud)
 
     def camera_class(self, config: CameraConfig) -> Any:

@@ -100,7 +100,9 @@ class World:
             if flow.get("readback"):
                 zero, full = flow["readback_v"]
                 share = flows[name] / flow["full_scale_sccm"]
-                inputs[flow["readback"]] = zero + np.maximum(share * (full - zero), _READBACK_ZERO_V)
+                inputs[flow["readback"]] = zero + np.maximum(
+                    share * (full - zero), _READBACK_ZERO_V
+                )
         return inputs
 
     def _pid_volts(self, ppm: Floats, sensor: dict[str, Any]) -> Floats:

@@ -41,3 +41,13 @@ def pearson(a: Array, b: Array) -> float:
     a, b = a - a.mean(), b - b.mean()
     scale = np.sqrt((a @ a) * (b @ b))
     return float(a @ b / scale) if scale > 0 else np.nan
+
+
+def envelope(values: Array, rate_hz: float, points: int = 2500) -> tuple[Array, Array]:
+    """Times and values that draw like the whole trace, spikes included."""
+    size = len(values) // points
+    if size < 3:
+        return np.arange(len(values)) / rate_hz, values
+    blocks = values[: len(values) // size * size].reshape(-1, size)
+    times = (np.arange(len(blocks)) + 0.5) * size / rate_hz
+    return times.repeat(2), np.column_stack([blocks.min(axis=1), blocks.max(axis=1)]).ravel()

@@ -71,7 +71,8 @@ def ranks(latency_s: ArrayLike) -> Array:
     """1 for the earliest. Ties share their mean rank, and so do all the non-responders."""
     values = np.nan_to_num(np.asarray(latency_s, dtype=np.float64), nan=np.inf, posinf=np.inf)
     earlier, through = _positions(values)
-    return (earlier + through + 1) / 2
+    midranks: Array = (earlier + through + 1) / 2
+    return midranks
 
 
 def primacy_weights(latency_s: ArrayLike, size: int = 10) -> Array:
@@ -94,7 +95,7 @@ def _positions(values: Array) -> tuple[Array, Array]:
 
 
 def _first_crossing(mean: Array, times: Array, window_s: float) -> Array:
-    rest = mean[:, times < 0][:, -max(2, np.sum((times < 0) & (times >= -0.1 - 1e-9))) :]
+    rest = mean[:, times < 0][:, -max(2, int(np.sum((times < 0) & (times >= -0.1 - 1e-9)))) :]
     threshold = rest.mean(axis=1) + 2 * rest.std(axis=1, ddof=1)
     window = (times >= 0) & (times <= window_s)
     above = mean[:, window] > threshold[:, None]

@@ -47,7 +47,8 @@ def fit_onsets(traces: Array, times: Array, variance: Array, window_s: float) ->
     likelihood = np.exp((explained - best[:, None, None]) / (2 * misfit[:, None, None]))
     prior = _shared_shapes(likelihood.sum(axis=2))
     posterior = np.einsum("rso,s->ro", likelihood, prior)
-    return np.clip(np.sum(posterior * onsets, axis=1) / posterior.sum(axis=1), 0, None)
+    mean: Array = np.sum(posterior * onsets, axis=1) / posterior.sum(axis=1)
+    return np.maximum(mean, 0)
 
 
 def _shared_shapes(evidence: Array) -> Array:

@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need late, so that `--help` is quick."""
+
+import io
+import os
+import sys
+
+import typer
+
+from rigctl.errors import explain
+
+from . import analyze, check, demo, gui, import_, info, init, replay, run, safe
+
+app = typer.Typer(
+    help="Run an olfaction rig, and analyse the recording while it is made.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (demo, init, check, run, import_, replay, info, analyze, safe, gui):
+    app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
+    try:
+        app(prog_name="rigctl")
+    except Exception as error:
+        if os.environ.get("RIGCTL_DEBUG"):
+            raise
+        print(explain(error), file=sys.stderr)
+        sys.exit(1)

@@ -32,6 +32,10 @@ class Layout:
         return rows
 
     def channels(self) -> list[Channel]:
-        flows = [Channel(name=f"{name}.command", kind="command", unit="sccm") for name in self.flows]
+        flows = [
+            Channel(name=f"{name}.command", kind="command", unit="sccm") for name in self.flows
+        ]
         switches = [*self.valves, "camera"]
-        return flows + [Channel(name=f"{key}.command", kind="command", unit="on") for key in switches]
+        return flows + [
+            Channel(name=f"{key}.command", kind="command", unit="on") for key in switches
+        ]

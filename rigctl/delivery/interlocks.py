@@ -86,7 +86,9 @@ class Interlocks:
         for line, columns in self._layout.manifolds.items():
             vials = [self._keys[column] for column in columns if column in active]
             if len(vials) > 1:
-                raise InterlockError(f"{' and '.join(vials)} share a line, so only one may be open.")
+                raise InterlockError(
+                    f"{' and '.join(vials)} share a line, so only one may be open."
+                )
             if not vials and self._layout.valves.get(f"bypass.{line}") in active:
                 raise InterlockError(f"bypass.{line} would shut with no vial open: a dead end.")
             for name in (line, self._rig.carrier) if vials else ():

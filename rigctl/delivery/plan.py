@@ -37,6 +37,19 @@ class Plan:
     def n_trials(self) -> int:
         return sum(self.conditions.values())
 
+    def describe(self) -> list[str]:
+        counts = [f"{n} x {name}" for name, n in sorted(self.conditions.items())]
+        minutes, seconds = divmod(round(self.duration_s), 60)
+        size, unit = (1e9, "GB") if self.disk_bytes >= 1e9 else (1e6, "MB")
+        lines = [
+            f"Trials:   {self.n_trials} ({', '.join(counts[:12])}{', ...' * (len(counts) > 12)})",
+            f"Duration: {minutes} min {seconds} s",
+            f"Disk:     {self.disk_bytes / size:.1f} {unit} before compression",
+        ]
+        if self.clipped:
+            lines.append(f"Clipped:  up to {self.clipped:.1%} of a waveform, at the flow limits")
+        return lines
+
 
 def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
     layout = Layout(rig)

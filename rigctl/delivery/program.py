@@ -5,8 +5,6 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
-
 from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig

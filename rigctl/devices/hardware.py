@@ -37,7 +37,9 @@ class Hardware:
         self.samples_per_tick = rig.daq.rate_hz // TICK_HZ
         self.daq: Daq[Any] = registry.load("daq", rig.daq.driver)(rig.daq, wire)
         flows = {name: registry.load("flow", c.driver)(c, wire) for name, c in rig.flow.items()}
-        self.clocked_flows = {n: f for n, f in flows.items() if isinstance(f, ClockedFlowController)}
+        self.clocked_flows = {
+            n: f for n, f in flows.items() if isinstance(f, ClockedFlowController)
+        }
         self.message_flows = {n: f for n, f in flows.items() if isinstance(f, FlowController)}
         valves = rig.valves()
         banks: dict[str, ValveBank[Any]] = {

@@ -24,15 +24,15 @@ class Wire:
     """The real one. Each process that touches devices has its own."""
 
     def __init__(self) -> None:
-        self._ports: dict[str, tuple[serial.SerialBase, threading.Lock]] = {}
+        self._ports: dict[str, tuple[serial.Serial, threading.Lock]] = {}
 
-    def port(self, name: str, baud: int) -> tuple[serial.SerialBase, threading.Lock]:
+    def port(self, name: str, baud: int) -> tuple[serial.Serial, threading.Lock]:
         """An open port, and the lock that keeps one request in flight on it."""
         if name not in self._ports:
             self._ports[name] = self.open_port(name, baud), threading.Lock()
         return self._ports[name]
 
-    def open_port(self, name: str, baud: int) -> serial.SerialBase:
+    def open_port(self, name: str, baud: int) -> serial.Serial:
         try:
             timeout = SERIAL_TIMEOUT_S
             return serial.Serial(name, baud, timeout=timeout, write_timeout=timeout, exclusive=True)

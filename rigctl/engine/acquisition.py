@@ -261,7 +261,9 @@ class Acquisition:
         problems = hardware.make_safe()
         hardware.close()
         if problems:
-            fault += "\nCheck the rig by hand; these could not be made safe:\n" + "\n".join(problems)
+            fault += "\nCheck the rig by hand; these could not be made safe:\n" + "\n".join(
+                problems
+            )
         if self._running:
             with contextlib.suppress(Exception):
                 self._running.sequencer.drop_queue()

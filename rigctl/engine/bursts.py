@@ -62,14 +62,17 @@ class BurstCounter:
             burst.n_exposures = self._exposures - burst.first_exposure
             if burst.stop is not None:
                 whole = burst.n_frames == burst.n_exposures
-                if now - burst.stop >= self._period + (_SETTLE_TICKS if whole else _LATE_FRAME_TICKS):
+                if now - burst.stop >= self._period + (
+                    _SETTLE_TICKS if whole else _LATE_FRAME_TICKS
+                ):
                     self.close()
             elif now - self._last_frame_at > _SILENT_TICKS + self._period:
                 raise DeviceError(
                     f"camera: no frame has come for {_SILENT_TICKS / 1000:g} s. Check its cable, "
                     "and that it listens to its trigger."
                 )
-        return (np.array(rises) + np.array(falls)) / 2
+        middles: Array = np.mean([rises, falls], axis=0)
+        return middles
 
     def close(self) -> None:
         if self.open:

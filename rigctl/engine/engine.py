@@ -102,12 +102,14 @@ class Engine:
     def latest(self, name: str, seconds: float) -> Array:
         """Up to the last 30 s of a signal, in its unit."""
         ring, column = self._locate(name)
-        return self.channels[name].in_unit(ring.latest(round(seconds * self.rate_hz(name)))[:, column])
+        return self.channels[name].in_unit(
+            ring.latest(round(seconds * self.rate_hz(name)))[:, column]
+        )
 
     def latest_frame(self) -> Array | None:
         self._require_open()
-        frames = self._crew.rings[FRAMES].latest(1) if FRAMES in self._crew.rings else ()
-        return frames[0] if len(frames) else None
+        ring = self._crew.rings.get(FRAMES)
+        return ring.latest(1)[0] if ring and ring.head else None
 
     def set_flow(self, name: str, sccm: float) -> None:
         if name not in self.rig.flow:
@@ -134,10 +136,11 @@ class Engine:
         """Let this long pass on the rig's clock."""
         self._await("awake", "wake_after", max(ticks(seconds), 1))
 
-    def stop(self) -> None:
+    def stop(self, *, wait: bool = True) -> None:
         """Make the rig safe now, end any recording, and go on streaming."""
         if self.state in (State.IDLE, State.RECORDING):
-            self._await("stopped", "stop", FinishReason.ABORTED, "Stopped by the user.")
+            order = "stop", FinishReason.ABORTED, "Stopped by the user."
+            self._await("stopped", *order) if wait else self._crew.source.tell(*order)
 
     def start(
         self,
@@ -178,9 +181,19 @@ class Engine:
             order = Order(segment, len(todo.earlier.trials) if todo.earlier else 0, protocol=True)
             n = todo.plan.n_trials
             expected_s = todo.plan.duration_s * max(1 - len(schedule.settled) / n, 0.01)
-            return Run(self._crew, todo.out, order, schedule=schedule, expected_s=expected_s, n_planned=n, **hooks)
+            return Run(
+                self._crew,
+                todo.out,
+                order,
+                schedule=schedule,
+                expected_s=expected_s,
+                n_planned=n,
+                **hooks,
+            )
 
-        return self._begin(todo.out, None if todo.earlier else about, todo.settings, todo.rois, make)
+        return self._begin(
+            todo.out, None if todo.earlier else about, todo.settings, todo.rois, make
+        )
 
     def start_recording(
         self,
@@ -192,7 +205,9 @@ class Engine:
     ) -> Run:
         """Record under manual control, for `duration_s` or until the run's `finish`."""
         if duration_s is not None and not 1 / TICK_HZ <= duration_s < math.inf:
-            raise InputError(f"The duration must be a positive number of seconds, not {duration_s}.")
+            raise InputError(
+                f"The duration must be a positive number of seconds, not {duration_s}."
+            )
         if camera and not self.rig.camera:
             raise InputError("The rig has no [camera].")
         seconds, light = duration_s or 0, self.rig.light
@@ -231,7 +246,12 @@ class Engine:
 
     def _connect(self, seed: int, faults: list[str]) -> None:
         self._backend = claim(
-            self._stack, self.rig, sim=self.simulated, seed=seed, stepped=self.speed != 1, faults=faults
+            self._stack,
+            self.rig,
+            sim=self.simulated,
+            seed=seed,
+            stepped=self.speed != 1,
+            faults=faults,
         )
         self._crew = Crew("acquisition", self._hear)
         self._stack.callback(self._crew.close)
@@ -256,7 +276,9 @@ class Engine:
         with ExitStack() as stack, uninterrupted():
             stack.callback(locks.take_session(path).release)
             if about:
-                create_session(path, about | {"rig": rig, "simulated": self.simulated}, settings, rois)
+                create_session(
+                    path, about | {"rig": rig, "simulated": self.simulated}, settings, rois
+                )
             segment = create_segment(path, self._crew.streams, {"rig": rig})
 
             def store_truth(end: End) -> None:

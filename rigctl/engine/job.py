@@ -96,7 +96,9 @@ def _seed_to_resume(session: Session, protocol: Protocol, simulated: bool, seed:
     if about["kind"] != "run" or about.get("replay_of"):
         raise InputError(f"{cannot}: it was not recorded by a protocol.")
     if session.simulated != simulated:
-        raise InputError(f"{cannot}: it was recorded {'with' if session.simulated else 'without'} --sim.")
+        raise InputError(
+            f"{cannot}: it was recorded {'with' if session.simulated else 'without'} --sim."
+        )
     if seed not in (None, about["seed"]):
         raise InputError(f"{cannot} with seed {seed}: its seed is {about['seed']}.")
     now: dict[str, Any] = dump_protocol(protocol)

@@ -41,7 +41,9 @@ class Loop:
         self._recent = np.empty((0, len(self._channels)), np.float32)
         self._final_valve = False
         self._messenger = FlowMessenger(hardware)
-        self._background = [Background(self._messenger.service, stepped=clock.stepped, period_s=0.005)]
+        self._background = [
+            Background(self._messenger.service, stepped=clock.stepped, period_s=0.005)
+        ]
         self._gate, self._armed_for = None, -1
         if sniff := self._input("sniff"):
             self._gate = ExhalationGate(rate_hz=TICK_HZ, **sniff[1].details)
@@ -159,7 +161,9 @@ class Loop:
             volts = exposure[1].in_unit(counts[:, exposure[0]])
             imaging = rows[:, self._hardware.layout.camera]
             middles = self._bursts.feed(tick, imaging, volts, self._rings[FRAMES].head)
-            self._rings[EXPOSURES].write(self.recorder.seconds(middles) if self.recorder else middles)
+            self._rings[EXPOSURES].write(
+                self.recorder.seconds(middles) if self.recorder else middles
+            )
         self._rings[CONTROL].write(control)
         self._rings[ANALOG].write(counts)
         if self.recorder:

@@ -23,9 +23,10 @@ class Playback:
         self._ending: tuple[FinishReason, str] | None = None
 
     def on_connect(self, session: Path, speed: float, block_s: float) -> list[Stream]:
-        self._player: Player = registry.load("player", "session")(session)
+        player: Player = registry.load("player", "session")(session)
+        self._player = player
         self._speed, self._block_s = speed, block_s
-        return self._player.streams(0)
+        return player.streams(0)
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)

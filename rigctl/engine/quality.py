@@ -38,7 +38,10 @@ class Judge:
         for name, flow in self._rig.flow.items():
             if name in signals and np.isfinite(signals[name]).any():
                 asked, got = signals[f"{name}.command"].mean(), np.nanmean(signals[name])
-                if abs(got - asked) > self._rig.quality.flow_tolerance * asked + flow.full_scale_sccm / 100:
+                if (
+                    abs(got - asked)
+                    > self._rig.quality.flow_tolerance * asked + flow.full_scale_sccm / 100
+                ):
                     yield f"flow.{name} gave {got:.3g} sccm on average, not {asked:.3g}"
 
     def _sensors(self, signals: dict[str, Array]) -> Iterator[str]:

@@ -121,7 +121,9 @@ class Recorder:
             params=program.params,
             start_s=self.seconds(first),
             stop_s=self.seconds(trial.stop),
-            phases=tuple((s.name, self.seconds(t)) for s, t in zip(program.steps, trial.starts, strict=False)),
+            phases=tuple(
+                (s.name, self.seconds(t)) for s, t in zip(program.steps, trial.starts, strict=False)
+            ),
             odor_on_s=self.seconds(first + on_off[0]) if on_off else None,
             odor_off_s=self.seconds(first + on_off[1]) if on_off else None,
             status="bad" if problems and trial.status == "completed" else trial.status,
@@ -132,7 +134,12 @@ class Recorder:
     def note(self, text: str, now: int, *, by_user: bool) -> None:
         time_s = self.seconds(now)
         self._publish(
-            Note(segment=self._segment, time_s=time_s, text=text, author="user" if by_user else "rigctl")
+            Note(
+                segment=self._segment,
+                time_s=time_s,
+                text=text,
+                author="user" if by_user else "rigctl",
+            )
         )
 
     def end(self, reason: FinishReason, message: str, now: int) -> None:

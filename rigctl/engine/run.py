@@ -47,7 +47,11 @@ class Run:
         self.paused = False
         self.end: End | None = None
         self._crew, self._order, self._schedule = crew, order, schedule
-        self._last_segment, self._after_storing, self._on_done = last_segment, after_storing, on_done
+        self._last_segment, self._after_storing, self._on_done = (
+            last_segment,
+            after_storing,
+            on_done,
+        )
         self._began = self._stored = self._analysed = False
         self._write_failure: str | None = None
         self._restarts = 0
@@ -200,6 +204,8 @@ class Run:
 
     def _on_ended(self, end: End) -> None:
         self.end, self.condition = end, None
+        if end.reason == FinishReason.FAULT:
+            self.alarms.append(end.message)
         self._wrap_up()
 
     def _on_stored(self) -> None:
@@ -236,7 +242,9 @@ class Run:
             return
         rings = self._crew.rings
         time_s = rings.recorded_s() if self._began else 0.0
-        end = End(segment=self._order.segment, time_s=time_s, reason=FinishReason.FAULT, message=message)
+        end = End(
+            segment=self._order.segment, time_s=time_s, reason=FinishReason.FAULT, message=message
+        )
         if not self._began:
             self.end, self._stored, self._analysed = end, True, True
             return

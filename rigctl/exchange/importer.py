@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,9 @@ def import_files(
     sources = {role: Source.parse(text) for role, text in given.items()}
     if len(counts := {len(source.files) for source in sources.values()}) > 1:
         found = ", ".join(f"{len(source.files)} for --{role}" for role, source in sources.items())
-        raise InputError(f"Every source must match the same number of files, but there are {found}.")
+        raise InputError(
+            f"Every source must match the same number of files, but there are {found}."
+        )
     about = {"kind": "import", "simulated": False, "rig": None, "protocol": None, "seed": None}
     create_session(out, about, settings, None)
     first: list[Stream] = []
@@ -65,7 +68,10 @@ def import_files(
         events = _events(data, segment, n_trials, options.condition, files)
         n_trials += sum(isinstance(event, TrialRecord) for event in events)
         data.append((streams.event_log(), np.concatenate([encode(event) for event in events])))
-        origin = {"sources": {role: file.name for role, file in files.items()}, "offset_s": offset_s}
+        origin = {
+            "sources": {role: file.name for role, file in files.items()},
+            "offset_s": offset_s,
+        }
         create_segment(out, [stream for stream, _ in data], origin, bulk=True)
         for stream, rows in data:
             with StreamWriter.on(segment_path(out, segment) / stream.name) as writer:
@@ -84,10 +90,17 @@ def _read(
     for role in (role for role in KINDS if role in files):
         whole, wanted = table(files[role]), sources[role].columns
         # With no columns named, a source takes those that no other source has named.
-        free = whole if wanted else replace(whole, columns=[c for c in whole.columns if id(c) not in named])
+        free = (
+            whole
+            if wanted
+            else replace(whole, columns=[c for c in whole.columns if id(c) not in named])
+        )
         signals[role] = read_sampled(
-            free, wanted, several=role in _SEVERAL and (role == "traces" or bool(wanted)),
-            rate_hz=options.rate_hz, time_unit=options.time_unit,
+            free,
+            wanted,
+            several=role in _SEVERAL and (role == "traces" or bool(wanted)),
+            rate_hz=options.rate_hz,
+            time_unit=options.time_unit,
         )
     offset_s = min((signal.start_s for signal in signals.values()), default=0.0)
     data = [(_stream(role, signal, offset_s), signal.values) for role, signal in signals.items()]
@@ -119,7 +132,11 @@ def _stream(role: str, signal: Sampled, offset_s: float) -> Stream:
 
 
 def _events(
-    data: list[tuple[Stream, Array]], segment: int, first_trial: int, condition: str, files: dict[str, Path]
+    data: list[tuple[Stream, Array]],
+    segment: int,
+    first_trial: int,
+    condition: str,
+    files: dict[str, Path],
 ) -> list[Event]:
     sampled = {stream.name: (stream, rows) for stream, rows in data if stream.rate_hz}
     spikes = np.concatenate([np.empty(0), *(rows for stream, rows in data if not stream.rate_hz)])
@@ -128,26 +145,36 @@ def _events(
     if len(spikes) and np.mean((spikes >= 0) & (spikes <= end_s)) < 0.5:
         raise InputError(
             f"{files['spikes']}: most spikes lie outside the {end_s:g} s of the signals; they run "
-            f"from {spikes.min():g} to {spikes.max():g} s. Check the unit and origin of their times."
+            f"from {spikes.min():g} to {spikes.max():g} s. Check the unit of their times."
         )
     events: list[Event] = []
     for name, (stream, rows) in sampled.items():
         missing = np.flatnonzero(np.diff(np.isnan(rows).any(axis=1), prepend=False, append=False))
         events += [
-            Gap(segment=segment, time_s=stream.time_of(a), stop_s=stream.time_of(b), stream=name, reason="missing in the file")
+            Gap(
+                segment=segment,
+                time_s=stream.time_of(a),
+                stop_s=stream.time_of(b),
+                stream=name,
+                reason="missing in the file",
+            )
             for a, b in missing.reshape(-1, 2).tolist()
         ]
     if "stimulus" in sampled:
         stream, rows = sampled["stimulus"]
-        start_s, split_s, stop_s = (stream.time_of(round(len(rows) * f)) for f in (0, 1 - _HELD_OUT, 1))
+        start_s, split_s, stop_s = (
+            stream.time_of(round(len(rows) * f)) for f in (0, 1 - _HELD_OUT, 1)
+        )
         events.append(Span(segment=segment, time_s=start_s, stop_s=split_s, use="fit", key=""))
-        events.append(Span(segment=segment, time_s=split_s, stop_s=stop_s, use="test", key=str(segment)))
+        events.append(
+            Span(segment=segment, time_s=split_s, stop_s=stop_s, use="test", key=str(segment))
+        )
 
     pulses: list[tuple[float | None, float | None]] = [(None, None)]
     borders = [0.0, end_s]
     if "valve" in sampled:
         found = _pulses(*sampled["valve"], files["valve"])
-        borders[1:1] = [(off + on) / 2 for (_, off), (on, _) in zip(found, found[1:], strict=False)]
+        borders[1:1] = [(off + on) / 2 for (_, off), (on, _) in pairwise(found)]
         pulses = list(found)
     for k, (on_s, off_s) in enumerate(pulses):
         record = TrialRecord(
@@ -177,7 +204,10 @@ def _pulses(stream: Stream, rows: Array, path: Path) -> list[tuple[float, float]
         ons, offs = edges(values, (2 * low + high) / 3, (low + 2 * high) / 3, was_open)
         if len(ons) and high - low > 10 * robust_sd(known[~upper]):
             offs = np.append(offs[offs > ons[0]], len(values))[: len(ons)]
-            return [(stream.time_of(a), stream.time_of(b)) for a, b in zip(ons.tolist(), offs.tolist(), strict=True)]
+            return [
+                (stream.time_of(a), stream.time_of(b))
+                for a, b in zip(ons.tolist(), offs.tolist(), strict=True)
+            ]
     raise InputError(
         f"{path}: the valve column never steps up from a low level to a high one. Leave out "
         "--valve to import the file as a single trial."

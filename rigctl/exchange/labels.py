@@ -23,9 +23,13 @@ def read_labels(path: Path, shape: tuple[int, ...]) -> Array:
     except (OSError, Image.DecompressionBombError):
         raise InputError(f"{place} is not a TIFF or PNG image.") from None
     if labels is None:
-        raise InputError(f"{place} is {size[1]} x {size[0]}, but frames are {shape[0]} x {shape[1]}.")
+        raise InputError(
+            f"{place} is {size[1]} x {size[0]}, but frames are {shape[0]} x {shape[1]}."
+        )
     if labels.ndim != 2 or labels.min() < 0 or (labels % 1).any() or not labels.any():
-        raise InputError(f"{place} must be greyscale, with 0 outside the ROIs and 1, 2, ... inside.")
+        raise InputError(
+            f"{place} must be greyscale, with 0 outside the ROIs and 1, 2, ... inside."
+        )
     return labels.astype(np.int32)
 
 

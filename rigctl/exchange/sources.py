@@ -35,7 +35,9 @@ class Source:
         name = str(Path(name).expanduser())
         files = [name] if Path(name).exists() else glob.glob(name) or [name]  # noqa: PTH207
         files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), file))
-        return cls([Path(file) for file in files], [c.strip() for c in columns.split(",") if c.strip()])
+        return cls(
+            [Path(file) for file in files], [c.strip() for c in columns.split(",") if c.strip()]
+        )
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ def read_sampled(
     times = clock.numbers() * _seconds(table, clock, time_unit)
     index, step = _on_grid(table, times)
     if rate_hz is not None and abs(rate_hz * step - 1) > 0.01:
-        raise InputError(f"{table.path}: its times give {1 / step:g} Hz, but --rate is {rate_hz:g}.")
+        raise InputError(
+            f"{table.path}: its times give {1 / step:g} Hz, but --rate is {rate_hz:g}."
+        )
     filled = np.full((index[-1] + 1, len(columns)), np.nan)
     filled[index] = values
     return Sampled(columns, filled, float(f"{1 / step:.10g}"), float(times[0]))

@@ -43,7 +43,9 @@ class Column:
 
     def _parts(self) -> tuple[str, str | None]:
         bracketed = re.fullmatch(r"(.+?)[ _]*[(\[]\s*(.+?)\s*[)\]]", self.header)
-        suffixed = re.fullmatch(r"(.+?)[ _/-]+(s|sec|seconds|ms|[uµμ]s|m?V|ppm|Hz)", self.header, re.I)
+        suffixed = re.fullmatch(
+            r"(.+?)[ _/-]+(s|sec|seconds|ms|[uµμ]s|m?V|ppm|Hz)", self.header, re.I
+        )
         found = bracketed or suffixed
         return (found[1], found[2]) if found else (self.header, None)
 
@@ -56,8 +58,8 @@ class Table:
 
     def column(self, wanted: str) -> Column:
         """By its header or name, in any case, or else by its number from 1."""
-        for spell in (lambda c: c.header, lambda c: c.name):
-            found = [c for c in self.columns if _fold(spell(c)) == _fold(wanted)]
+        for spelling in ("header", "name"):
+            found = [c for c in self.columns if _fold(getattr(c, spelling)) == _fold(wanted)]
             if len(found) > 1:
                 raise InputError(
                     f'{self.path}: several columns are named "{wanted}". Give its number, from 1.'
@@ -101,19 +103,23 @@ def read_table(path: Path) -> Table:
     except pandas.errors.ParserError as error:
         raise InputError(f"{path}: {str(error).split('C error: ')[-1].strip()}.") from None
 
-    columns = []
-    for k in frame.columns:
+    columns: list[Column] = []
+    for k, (_, cells) in enumerate(frame.items()):
         header = headers[k] if headers and k < len(headers) else ""
-        values, problem = _numbers(frame[k], decimal)
+        values, problem = _numbers(cells, decimal)
         if header or problem or not np.isnan(values).all():
             header = header or str(len(columns) + 1)
-            problem = problem and f'{path}, {_locate(path, first, problem)}column "{header}": "{problem}" is not a number.'
+            if problem:
+                place = f'{path}, {_locate(path, first, problem)}column "{header}"'
+                problem = f'{place}: "{problem}" is not a number.'
             columns.append(Column(header, values, problem))
     # Rows of bare separators, as spreadsheets leave them, are no more data than blank lines.
     filled = np.any([~np.isnan(column.values) for column in columns], axis=0)
     if len(columns) == 1 and filled.any():
         filled[filled.argmax() : len(filled) - filled[::-1].argmax()] = True
-    return Table(path, [Column(c.header, c.values[filled], c.problem) for c in columns], bool(headers))
+    return Table(
+        path, [Column(c.header, c.values[filled], c.problem) for c in columns], bool(headers)
+    )
 
 
 def _fold(text: str) -> str:
@@ -158,13 +164,17 @@ def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | N
     headers = _cells(above[-1], separator) if above else None
     if headers and separator is None and width == 1:
         headers = [above[-1].strip().strip('"')]
-    if headers and separator == "," and len(headers) == 1 and width <= 2:
-        if all(re.fullmatch(r"[+-]?\d+(,\d+)?", line) for line in tail[1:] or tail):
-            return ";", first, headers, ","
+    one_number = all(re.fullmatch(r"[+-]?\d+(,\d+)?", line) for line in tail[1:] or tail)
+    if headers and len(headers) == 1 and separator == "," and one_number:
+        return ";", first, headers, ","  # a single column, with decimal commas
     used = max((n + 1 for n, cell in enumerate(rows[start][1]) if cell), default=0)
     if headers and (len(headers) < used or (separator is None and len(headers) != width)):
         headers = None
-    if headers and len(above) > 1 and all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|", c) for c in headers):
+    if (
+        headers
+        and len(above) > 1
+        and all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|", c) for c in headers)
+    ):
         names = _cells(above[-2], separator)  # the last line holds only the units
         if len(names) == len(headers):
             units = [unit.strip("()[]") for unit in headers]
@@ -188,7 +198,11 @@ def _numbers(cells: Any, decimal: str) -> tuple[Array, str | None]:
         return values, "inf" if np.isinf(values).any() else None
     text = cells.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-")
     text = text.mask(text.isin(_MISSING))
-    clean = text.mask(text.str.contains(".", regex=False, na=False)).str.replace(",", ".") if decimal == "," else text
+    clean = (
+        text.mask(text.str.contains(".", regex=False, na=False)).str.replace(",", ".")
+        if decimal == ","
+        else text
+    )
     values = pandas.to_numeric(clean, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     wrong = text[~np.isfinite(values) & text.notna()]
     return values, str(wrong.iloc[0]) if len(wrong) else None

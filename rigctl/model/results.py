@@ -1,5 +1,6 @@
 """What the online analysis has found so far."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,3 +28,28 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     return value
+
+
+def headlines(summary: dict[str, Any]) -> list[str]:
+    """The results in a few lines of text."""
+    models = summary.get("lnp", {})
+    spiking = summary.get("spikes", {})
+    lines = [
+        f"{unit}: {found['count']} spikes" for unit, found in spiking.items() if unit not in models
+    ]
+    for unit, model in models.items():
+        parts = [f"{model['mean_rate_hz']:.1f} Hz"] if "mean_rate_hz" in model else []
+        parts.append(f"STA peak at {1000 * model['sta_peak_lag_s']:.1f} ms")
+        if model["heldout_correlation"] is not None:
+            parts.append(f"held-out r = {model['heldout_correlation']:.2f}")
+        lines.append(f"{unit}: {', '.join(parts)}, from {model['fit_s']:.0f} s")
+    if "sniff" in summary:
+        lines.append(f"{summary['sniff']['count']} inhalations")
+    for condition, found in summary.get("glomeruli", {}).items():
+        line = f"{condition}: {found['n_responders']} of {len(found['latency_s'])} ROIs respond"
+        if found["n_responders"]:
+            line += f", median latency {1000 * found['median_latency_s']:.0f} ms"
+            line += f", primacy set {found['primacy_set']}"
+        lines.append(f"{line} ({found['n_trials']} trial{'s' * (found['n_trials'] > 1)})")
+    left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
+    return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

@@ -44,7 +44,10 @@ class Detector:
         stretches = np.flatnonzero(np.diff(np.isfinite(values), prepend=False, append=False))
         times = np.concatenate(
             [np.empty(0)]
-            + [self._find(values[a:b]) + stream.time_of(first + a) for a, b in stretches.reshape(-1, 2)]
+            + [
+                self._find(values[a:b]) + stream.time_of(first + a)
+                for a, b in stretches.reshape(-1, 2)
+            ]
         )
         # Two hops may place one event on either side of their border. Overlap, and keep it once.
         earliest = max(stream.time_of(start) - self._spacing_s, self._last_s + self._spacing_s)

@@ -32,7 +32,9 @@ class GlomeruliStage:
         self._feed, self._traces, self._inhalations = feed, traces, inhalations
         self._next = 0
         if not len(self._times_s):
-            first, last = (int(t * traces.rate_hz + np.sign(t) * 1e-6) for t in self._settings.epoch_s)
+            first, last = (
+                int(t * traces.rate_hz + np.sign(t) * 1e-6) for t in self._settings.epoch_s
+            )
             self._times_s = np.arange(first, last + 1) / traces.rate_hz
 
     def advance(self) -> bool:
@@ -83,7 +85,10 @@ class GlomeruliStage:
                 raise Unusable("no inhalation followed the odor")
             zero_s = float(sniffs[0])
             second_sniff = len(self._inhalations.between(zero_s, zero_s + settings.window_s)) > 1
-        if min(np.sum(times < 0), np.sum(times >= 0) - np.sum(times > settings.window_s)) < 3:
+        if (
+            min(np.sum(times < 0), np.sum((times >= 0) & (times <= settings.window_s)))
+            < glomeruli.MIN_FRAMES
+        ):
             raise Unusable("the frame rate is too low for baseline_s and window_s")
         traces, frame_times = self._traces.around(trial, zero_s + times[0], zero_s + times[-1])
         if traces.min() < 0 or not traces.any():

@@ -28,7 +28,9 @@ class Evidence:
     def add_fit(self, fold: int, moments: Moments, *pieces: tuple[Array, Array]) -> None:
         self.folds[fold] = self.folds[fold] + moments if fold in self.folds else moments
         self.recent.extend(pieces)
-        while len(self.recent) > 1 and len(self.recent) * len(self.recent[0][0]) > 1.3 * _RECENT_BINS:
+        while (
+            len(self.recent) > 1 and len(self.recent) * len(self.recent[0][0]) > 1.3 * _RECENT_BINS
+        ):
             self.recent.popleft()
 
     def merged(self, other: "Evidence") -> "Evidence":

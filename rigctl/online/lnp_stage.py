@@ -54,7 +54,9 @@ def graded_response(signal: Signal) -> Response:
         centres = start_s + (np.arange(n) + 0.5) / rate_hz
         slack = size / signal.rate_hz
         binned = np.interp(centres, times, values)
-        return np.where((centres > times[0] - slack) & (centres < times[-1] + slack), binned, np.nan)
+        return np.where(
+            (centres > times[0] - slack) & (centres < times[-1] + slack), binned, np.nan
+        )
 
     return Response(False, bins, lambda before_s: None)
 
@@ -109,7 +111,9 @@ class LnpStage:
             self._stale = False
         if self._cached:
             summary, arrays = self._cached
-            results.summary.setdefault("lnp", {})[name] = plain(summary) | {"arrays": f"lnp_{number}"}
+            results.summary.setdefault("lnp", {})[name] = plain(summary) | {
+                "arrays": f"lnp_{number}"
+            }
             results.arrays |= {f"lnp_{number}_{key}": values for key, values in arrays.items()}
 
     def _settle(self, trial: int | None, *, keep: bool) -> None:

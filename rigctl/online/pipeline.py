@@ -143,7 +143,9 @@ def _take_given(signal: Signal, times: Times) -> bool:
     return times.count > before
 
 
-def analyse_stored(session: Session, settings: AnalysisSettings, rois: Array | None, out: Path) -> None:
+def analyse_stored(
+    session: Session, settings: AnalysisSettings, rois: Array | None, out: Path
+) -> None:
     # One thread, as in the live analysis: a threaded sum rounds differently.
     with threadpool_limits(1):
         pipeline = Pipeline(settings, rois, out)

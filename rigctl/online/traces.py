@@ -100,4 +100,6 @@ class FrameTraces:
             (burst.first_frame + k, burst.first_frame + min(k + self._batch, last))
             for k in range(first, last, self._batch)
         ]
-        return np.concatenate([self._means(self._frames.read(*b)) for b in batches]), times[first:last]
+        return np.concatenate([self._means(self._frames.read(*b)) for b in batches]), times[
+            first:last
+        ]

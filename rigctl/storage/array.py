@@ -1,5 +1,6 @@
 """Reads one stored array. Damage raises; it never reads as zeros."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ class StoredArray:
     def __len__(self) -> int:
         return int(self._node["shape"][0])
 
+    @cached_property
+    def whole(self) -> Array:
+        """For short arrays that are looked at again and again."""
+        return self.read()
+
     def read(self, start: int = 0, stop: int | None = None, column: int | None = None) -> Array:
         stop = len(self) if stop is None else min(stop, len(self))
         if stop <= start:
@@ -40,7 +46,9 @@ class StoredArray:
             rows: Array = view.read().result()
         except ValueError as error:
             cause = str(error).split(" [")[0]
-            raise StorageError(f"{self.path}, rows {start} to {stop}, is damaged: {cause}") from None
+            raise StorageError(
+                f"{self.path}, rows {start} to {stop}, is damaged: {cause}"
+            ) from None
         return rows
 
 

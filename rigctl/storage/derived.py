@@ -69,6 +69,7 @@ class Derived:
         self.summary: dict[str, Any] = self._about.get("results", {})
         self.complete: bool = self._about.get("complete", False)
         """False if the analysis was cut short, and `summary` is only its last refresh."""
+        self._streams: dict[int, dict[str, StoredArray]] = {}
 
     def array(self, name: str) -> Array | None:
         if name not in self._about.get("arrays", ()):
@@ -76,5 +77,7 @@ class Derived:
         return StoredArray(self.path / "results" / name).read()
 
     def streams(self, segment: int) -> dict[str, StoredArray]:
-        found = sorted((self.path / str(segment)).glob(f"*/{nodes.METADATA}"))
-        return {node.parent.name: StoredArray(node.parent) for node in found}
+        if segment not in self._streams:
+            found = sorted((self.path / str(segment)).glob(f"*/{nodes.METADATA}"))
+            self._streams[segment] = {node.parent.name: StoredArray(node.parent) for node in found}
+        return self._streams[segment]

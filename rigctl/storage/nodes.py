@@ -50,7 +50,9 @@ def create_array(path: Path, stream: Stream, chunk_rows: int | None = None) -> N
     """An empty array. Unless told, a chunk is half a second, which bounds what a kill loses."""
     if chunk_rows is None:
         rate_hz = stream.rate_hz or stream.frame_rate_hz
-        chunk_rows = round(rate_hz * CHUNK_S) if rate_hz else _SPARSE_CHUNK_BYTES // stream.row_bytes
+        chunk_rows = (
+            round(rate_hz * CHUNK_S) if rate_hz else _SPARSE_CHUNK_BYTES // stream.row_bytes
+        )
     chunk_rows = max(1, min(chunk_rows, _MAX_CHUNK_BYTES // stream.row_bytes))
     dtype = np.dtype(stream.dtype)
     blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0}

@@ -41,6 +41,24 @@ class Segment:
             return End.model_validate(self.about["end"])
         return self.log.ends[-1] if self.log.ends else None
 
+    def column(self, name: str) -> tuple[StoredArray, int]:
+        return next(
+            (array, column)
+            for array in self.arrays.values()
+            for column, channel in enumerate(array.stream.channels)
+            if channel.name == name and array.stream.rate_hz
+        )
+
+    def signal(self, name: str, start_s: float, stop_s: float) -> Array:
+        """A signal in its unit, with NaN wherever its stream does not reach."""
+        array, column = self.column(name)
+        start, stop = array.stream.index_at(start_s), array.stream.index_at(stop_s)
+        values = array.stream.channels[column].in_unit(array.read(max(start, 0), stop, column))
+        before = min(max(-start, 0), stop - start)
+        if missing := stop - start - len(values):
+            values = np.pad(values, (before, missing - before), constant_values=np.nan)
+        return values
+
     def frame_times_s(self) -> Array:
         """Each frame's mid-exposure time; NaN where frames and exposure pulses do not match."""
         if FRAMES not in self.arrays:

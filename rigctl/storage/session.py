@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -35,7 +36,7 @@ class Session:
     laid end to end, and times run from the start of the first.
     """
 
-    def __init__(self, path: str | os.PathLike[str], derived: Path | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         if not self.path.exists():
             raise InputError(f"{self.path}: there is no such session.")
@@ -49,7 +50,7 @@ class Session:
                 f"{self.path} has session format {self.about['rigctl_format']}, but this rigctl "
                 f"reads format {FORMAT}. Upgrade rigctl to open it."
             )
-        self.derived = Derived(derived or live_path(self.path))
+        self.derived = Derived(live_path(self.path))
         self.segments = [Segment(self.path, k) for k in range(count_segments(self.path))]
 
     def __repr__(self) -> str:
@@ -132,21 +133,12 @@ class Session:
         if name == FRAMES and self.segments and FRAMES in self.segments[0].arrays:
             return self.segments[0].arrays[FRAMES].stream.frame_rate_hz or 0.0
         self._require(name)
-        return self._column(self.segments[0], name)[0].stream.rate_hz or 0.0
+        return self.segments[0].column(name)[0].stream.rate_hz or 0.0
 
     def signal(self, name: str, trial: int | None = None) -> Array:
         """A signal in its unit, which `channels` gives. Missing samples are NaN."""
         self._require(name)
-        parts = []
-        for segment, start_s, stop_s in self._stretches(trial):
-            array, column = self._column(segment, name)
-            start, stop = array.stream.index_at(start_s), array.stream.index_at(stop_s)
-            stored = array.read(max(start, 0), stop, column)
-            values = array.stream.channels[column].in_unit(stored)
-            before = min(max(-start, 0), stop - start)
-            if after_and_before := stop - start - len(values):
-                values = np.pad(values, (before, after_and_before - before), constant_values=np.nan)
-            parts.append(values)
+        parts = [segment.signal(name, *times) for segment, *times in self._stretches(trial)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def spike_times(self, unit: str | None = None, trial: int | None = None) -> Array:
@@ -180,6 +172,55 @@ class Session:
         params = sorted({key for row in rows for key in row if key.startswith("params.")})
         return pandas.DataFrame(rows, columns=[*columns, "problems", *params])
 
+    def info(self) -> dict[str, Any]:
+        """What `rigctl info --json` prints."""
+        about = self.about
+        return {
+            "format": about["rigctl_format"],
+            "kind": about["kind"],
+            "simulated": self.simulated,
+            "replay_of": about.get("replay_of"),
+            "protocol": (about["protocol"] or {}).get("protocol"),
+            "seed": about["seed"],
+            "finish_reason": self.finish_reason.value,
+            "finish_message": self.finish_message,
+            "duration_s": self.duration_s,
+            "segments": len(self.segments),
+            "trials_completed": self.trials_completed,
+            "trials_left_out": [
+                {"trial": t.index, "status": t.status, "problems": list(t.problems)}
+                for t in self.trials
+                if t.status != "completed"
+            ],
+            "signals": {
+                n: {"unit": c.unit, "rate_hz": self.rate_hz(n)} for n, c in self.channels.items()
+            },
+            "frames": len(self.frames),
+            "units": self.units,
+            "gaps": [
+                {
+                    "segment": g.segment,
+                    "stream": g.stream,
+                    "start_s": g.time_s,
+                    "stop_s": g.stop_s,
+                    "reason": g.reason,
+                }
+                for g in self.gaps
+            ],
+            "notes": [
+                {"segment": n.segment, "time_s": n.time_s, "text": n.text} for n in self.notes
+            ],
+            "results_complete": self.derived.complete,
+            "results": self.results,
+        }
+
+    def reanalysed(self, derived: Path, settings: AnalysisSettings, rois: Array | None) -> Session:
+        """This session, with results that are stored elsewhere."""
+        other = copy.copy(self)
+        other.derived, other.given_rois = Derived(derived), rois
+        other.about = self.about | {"analysis": settings.model_dump(mode="json")}
+        return other
+
     def as_zarr(self) -> zarr.Group:
         import zarr
 
@@ -188,14 +229,6 @@ class Session:
     def _require(self, name: str) -> None:
         if name not in self.channels:
             raise InputError(f'{self.path} has no signal "{name}". {suggest(name, self.channels)}')
-
-    def _column(self, segment: Segment, name: str) -> tuple[StoredArray, int]:
-        return next(
-            (array, column)
-            for array in segment.arrays.values()
-            for column, channel in enumerate(array.stream.channels)
-            if channel.name == name and array.stream.rate_hz
-        )
 
     def _spikes(self, segment: Segment) -> dict[str, StoredArray]:
         arrays = [*segment.arrays.values(), *self.derived.streams(segment.index).values()]
@@ -221,4 +254,4 @@ class Session:
 
 
 def _read(array: StoredArray | None) -> Array:
-    return np.empty(0) if array is None else array.read()
+    return np.empty(0) if array is None else array.whole

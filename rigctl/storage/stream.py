@@ -137,7 +137,9 @@ class StreamWriter:
 
     def _next_chunk(self) -> Array:
         chunk = self._spare.get()
-        return np.empty((self._chunk_rows, *self._row_shape), self._dtype) if chunk is None else chunk
+        return (
+            np.empty((self._chunk_rows, *self._row_shape), self._dtype) if chunk is None else chunk
+        )
 
     def _write(self, release: Array | None) -> None:
         start = (self.length - 1) // self._chunk_rows * self._chunk_rows

@@ -1,0 +1,28 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+ProtocolFile = Annotated[Path, Argument(metavar="PROTOCOL", help="The protocol file.")]
+SessionFolder = Annotated[Path, Argument(metavar="SESSION", help="A session, such as S.zarr.")]
+RigFile = Annotated[Path, Option("--rig", metavar="RIG", help="The rig file.")]
+NewSession = Annotated[Path, Option("--out", metavar="S.zarr", help="The session to create.")]
+Sim = Annotated[bool, Option("--sim", help="Use the emulated rig instead of hardware.")]
+MaxTrials = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N trials.")]
+Speed = Annotated[str, Option(metavar="X|max", help="Times real time.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help='Change a protocol key, or with "rig." a rig key.'),
+]
+AnalysisChanges = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change an analysis setting, such as lnp.kernel_s."),
+]
+
+
+def overrides(changes: list[str] | None) -> dict[str, Any]:
+    from rigctl.config.files import parse_overrides
+
+    return parse_overrides(changes or [])

@@ -1,0 +1,101 @@
+"""Shows a run in the terminal, and takes typed commands while it lasts."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from rigctl.errors import RigctlError
+
+if TYPE_CHECKING:
+    from rigctl.engine.run import Run
+
+KEYS = "Type and press Enter: p pause or continue, s skip, r redo, n TEXT a note. Ctrl-C stops."
+
+
+@contextmanager
+def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Run], None]]:
+    """Gives the `on_progress` callback. Ctrl-C becomes one plain message."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
+    status = TextColumn("{task.fields[status]}", markup=False)
+    alarms_shown: dict[Run, int] = {}
+    with Progress(*columns, status, console=console, refresh_per_second=4) as bar:
+        task = bar.add_task(title, total=None, status="connecting")
+
+        def update(run: Run) -> None:
+            if keys and not alarms_shown and _has_keyboard():
+                console.print(KEYS)
+                threading.Thread(target=_obey_keys, args=(run, console.print), daemon=True).start()
+            for alarm in run.alarms[alarms_shown.setdefault(run, 0) :]:
+                if not (run.end and alarm == run.end.message):  # that one comes as the error
+                    console.print(alarm, style="bold red")
+                alarms_shown[run] += 1
+            text = f"{run.n_settled}/{run.n_planned} trials"
+            text += ", paused" if run.paused else f", {run.condition}" if run.condition else ""
+            total = max(run.expected_s or 0, run.elapsed_s)
+            finished = run.done and run.n_settled >= run.n_planned
+            bar.update(
+                task,
+                total=total,
+                completed=total if finished else 0.99 * run.elapsed_s,
+                status=text,
+            )
+
+        try:
+            yield update
+        except KeyboardInterrupt:
+            bar.stop()
+            kept = f" What was recorded is in {out}." if out.exists() else ""
+            print(f"Stopped.{kept}", file=sys.stderr)
+            raise typer.Exit(130) from None
+        finally:
+            if not alarms_shown:
+                bar.update(task, visible=False)
+
+
+def obey(run: Run, line: str) -> str:
+    """Carry out a typed command, and say what was done."""
+    key, _, text = line.strip().partition(" ")
+    match key.lower(), bool(text):
+        case "p", False:
+            run.unpause() if run.paused else run.pause()
+            return "Pausing after this trial." if run.paused else "Continuing."
+        case "s", False:
+            run.skip()
+            return "Skipping this trial."
+        case "r", False:
+            run.redo()
+            return "Redoing this trial."
+        case "n", True:
+            run.note(text)
+            return "Noted."
+    return KEYS
+
+
+def _has_keyboard() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform != "win32":
+        # A background job that reads the terminal is suspended.
+        with suppress(OSError):
+            return os.tcgetpgrp(0) == os.getpgrp()
+    return sys.platform == "win32"
+
+
+def _obey_keys(run: Run, say: Callable[[str], None]) -> None:
+    # Unbuffered, because a thread that holds stdin's buffer at exit aborts the interpreter.
+    with suppress(OSError, RigctlError), open(0, "rb", buffering=0, closefd=False) as keyboard:
+        while line := keyboard.read(4096):
+            for command in line.decode(sys.stdin.encoding, "replace").splitlines():
+                say(obey(run, command))

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from typer import Option
+
+import rigctl
+
+from . import info, progress
+from .options import Changes, MaxTrials, NewSession, ProtocolFile, RigFile, Sim, Speed, overrides
+
+
+def command(
+    protocol: ProtocolFile,
+    rig: RigFile,
+    out: NewSession,
+    sim: Sim = False,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Default: a new one, which is stored.")
+    ] = None,
+    speed: Speed = "1",
+    max_trials: MaxTrials = None,
+    fault: Annotated[
+        list[str] | None, Option(metavar="NAME@SECONDS", help="With --sim: make something fail.")
+    ] = None,
+    changes: Changes = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Run the trials that --out still lacks.")
+    ] = False,
+) -> None:
+    """Run a protocol, and record it."""
+    with progress.shown("Simulating" if sim else "Recording", out, keys=True) as update:
+        session = rigctl.run(
+            protocol,
+            rig,
+            out,
+            sim=sim,
+            seed=seed,
+            speed=speed,
+            max_trials=max_trials,
+            overrides=overrides(changes),
+            resume=resume,
+            faults=fault or (),
+            on_progress=update,
+        )
+    info.show(session)

@@ -1,0 +1,32 @@
+"""What the figures share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#777777"
+
+RC: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "savefig.dpi": 110,
+    "text.parse_math": False,  # odor names are text, dollar signs included
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    figure: Figure
+    caption: str
+
+
+def grid(rows: int, columns: int, row_height: float = 2.6, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(10, rows * row_height + 0.3), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
