@@ -84,6 +84,12 @@ class Alicat(FlowController[AlicatConfig]):
         return frame.mass_flow * self._sccm_per_unit
 
     def _ask(self, command: str) -> Frame:
+        try:
+            return self._converse(command)
+        except OSError as error:
+            raise DeviceError(f"{self.config.port} has gone ({error}). Check its cable.") from error
+
+    def _converse(self, command: str) -> Frame:
         unit, heard = self.config.unit_id, b""
         with self._lock:
             for _ in range(_TRIES):

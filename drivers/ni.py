@@ -23,11 +23,15 @@ _TERMINALS = {
     "pseudo-differential": "PSEUDO_DIFF",
 }
 _INPUT_BUFFER_S = 10
-_TIMEOUT_S = 1.0
+_TIMEOUT_S = 0.5
+_WATCHDOG_SLACK_S = 0.25
+_WATCHDOG_RESET_S = 0.05
+_NO_WATCHDOG = -200662
 
 
 class NiConfig(DaqConfig):
     device: str = Field("Dev1", description="The board's name in NI MAX.")
+    watchdog: bool = Field(True, description="Use the board's watchdog, if it has one.")
 
 
 class NiDaq(Daq[NiConfig]):
@@ -40,12 +44,16 @@ class NiDaq(Daq[NiConfig]):
         self._tasks: dict[str, Any] = {}  # "ai", "ao", "do", and each unclocked line
         self._streams: dict[str, Any] = {}
         self._clocked_lines: list[str] = []
+        self._watchdog: Any = None
+        self._unreported = 0
 
     def connect(self) -> None:
         import nidaqmx.constants
         import nidaqmx.stream_readers
         import nidaqmx.stream_writers
         import nidaqmx.system
+        import nidaqmx.system.watchdog
+        import nidaqmx.types
 
         self._ni = nidaqmx
         with self._worded():
@@ -55,6 +63,10 @@ class NiDaq(Daq[NiConfig]):
                 f'there is no NI board named "{self.config.device}". '
                 f"Found: {', '.join(found) or 'none'}. Check its cable, and its name in NI MAX."
             )
+        with self._worded():
+            # One that expired when an earlier run was killed blocks every digital write.
+            self._watchdog = self._new_watchdog()
+        self.stop()
 
     def start(self, wiring: Wiring, volts: Array, levels: Array) -> Timing:
         with self._worded():
@@ -69,6 +81,8 @@ class NiDaq(Daq[NiConfig]):
                 self._tasks[line].start()
             scaling = [list(c.ai_dev_scaling_coeff) for c in self._tasks["ai"].ai_channels]
             self.write(volts, levels)
+            if self.config.watchdog and wiring.safe_levels:
+                self._arm_watchdog(wiring.safe_levels)
             for name in ("do", "ao", "ai"):  # the task that triggers the others goes last
                 if name in self._tasks:
                     self._tasks[name].start()
@@ -90,6 +104,10 @@ class NiDaq(Daq[NiConfig]):
         counts = np.empty((self._n_inputs, n), dtype=np.int16)
         with self._worded():
             self._streams["ai"].read_int16(counts, n, n / self.config.rate_hz + _TIMEOUT_S)
+            self._unreported += n
+            if self._watchdog and self._unreported >= _WATCHDOG_RESET_S * self.config.rate_hz:
+                self._unreported = 0
+                self._watchdog.reset_timer()
         return counts.T
 
     def set_lines(self, levels: dict[str, bool]) -> None:
@@ -119,6 +137,11 @@ class NiDaq(Daq[NiConfig]):
     def stop(self) -> None:
         for name in list(self._tasks):
             self._drop(name)
+        if watchdog := self._watchdog:
+            self._watchdog = None
+            with self._worded(), watchdog:
+                watchdog.stop()
+                watchdog.clear_expiration()
 
     def close(self) -> None:
         self.stop()
@@ -131,6 +154,28 @@ class NiDaq(Daq[NiConfig]):
             except self._ni.DaqError:
                 # A failed task repeats its error as it closes, but it does close.
                 task._handle = None
+
+    def _new_watchdog(self) -> Any:
+        timeout_s = self.config.output_lead_s + _WATCHDOG_SLACK_S
+        try:
+            return self._ni.system.watchdog.WatchdogTask(self.config.device, timeout=timeout_s)
+        except self._ni.DaqError as error:
+            if error.error_code != _NO_WATCHDOG:
+                raise
+        return None
+
+    def _arm_watchdog(self, safe_levels: dict[str, bool]) -> None:
+        self._watchdog = self._new_watchdog()
+        if self._watchdog:
+            level = self._ni.constants.Level
+            states = [
+                self._ni.types.DOExpirationState(
+                    self._path(line), level.HIGH if high else level.LOW
+                )
+                for line, high in safe_levels.items()
+            ]
+            self._watchdog.cfg_watchdog_do_expir_states(states)
+            self._watchdog.start()
 
     def _path(self, terminal: str) -> str:
         return f"{self.config.device}/{terminal}"

@@ -12,6 +12,7 @@ _ADVICE = {
     (-200284, -200292): "the board has stopped moving samples. Check its cable and its power.",
     (-50103, -200587): "another program is using the board. Close it, and any NI MAX test panel.",
     (-201003, -88709): "the board has gone. Check its cable and its power.",
+    (-200678,): "the board's watchdog shut the valves, because the computer stopped responding.",
     (-201062,): "those lines cannot follow the clock. Wire vials, light and camera to port0.",
 }
 

@@ -67,6 +67,7 @@ class Controls(QWidget):
         return next(path for path in paths if not path.exists())
 
     def enable(self, *, connected: bool, recording: bool, busy: bool) -> None:
+        widget: QWidget
         for widget in (self.rig, self._browse[0]):
             widget.setEnabled(not (connected or busy))
         # A starter's wiring is only an example, so it must never drive real hardware.

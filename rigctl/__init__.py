@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         open_session,
         replay,
         run,
+        verify,
     )
     from .config.files import load_protocol, load_rig
     from .config.rig import Rig
@@ -39,6 +40,7 @@ __all__ = [
     "open_session",
     "replay",
     "run",
+    "verify",
 ]
 
 _HOMES = {

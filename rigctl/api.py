@@ -19,6 +19,7 @@ from .engine.run import Run
 from .errors import InputError
 from .model.protocol import Protocol
 from .model.settings import AnalysisSettings
+from .storage import verify as verifying
 from .storage.create import drafted
 from .storage.derived import live_path
 from .storage.session import Session
@@ -89,15 +90,20 @@ def run(
 
 
 def make_safe(rig: PathLike | Rig, *, sim: bool = False) -> None:
-    """Shut every valve, and set the idle flows."""
+    """Shut every valve, stop the odor lines and the light, and leave clean air flowing."""
     wired = files.load_rig(rig)
     with ExitStack() as stack:
-        backend = engine.claim(stack, wired, sim=sim, seed=0, stepped=False, faults=[])
+        backend = engine.claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
         rescue.make_safe(wired, ("sim", backend.address()) if backend else None)
 
 
 def open_session(path: PathLike) -> Session:
     return Session(path)
+
+
+def verify(session: PathLike) -> list[str]:
+    """What is damaged in a session; empty if nothing is."""
+    return verifying.verify(Path(session))
 
 
 def replay(

@@ -5,6 +5,7 @@ import numpy as np
 from rigctl.config.rig import Rig
 
 from .dynamics import Delay, Floats, Lag, stream
+from .faults import Faults
 from .settings import SimSettings
 
 _UNKNOWN_HEADSPACE_PPM = 200.0
@@ -12,8 +13,9 @@ _FLOW_NOISE = 0.002  # of the flow, before the controller's lag
 
 
 class Airflow:
-    def __init__(self, rig: Rig, settings: SimSettings, seed: int) -> None:
-        self._rig = rig
+    def __init__(self, rig: Rig, settings: SimSettings, seed: int, faults: Faults) -> None:
+        self._rig, self._faults = rig, faults
+        self._stuck: set[str] = set()
         self._rng = stream(seed, "flow")
         self._controllers = {
             name: Lag(settings.analog_flow_lag_s if flow.clocked else settings.serial_flow_lag_s)
@@ -38,11 +40,20 @@ class Airflow:
         rig = self._rig
         states = np.array([energised[key] for key in self._keys], float).reshape(-1, n)
         valves = dict(zip(self._keys, self._valves(states), strict=True))
+        if "stuck-valve" in self._faults:
+            for key in self._keys:
+                if key.startswith("final_valve" if rig.final_valve else "vials."):
+                    valves[key] = np.maximum.accumulate(valves[key] + (key in self._stuck)).clip(
+                        0, 1
+                    )
+                    self._stuck |= {key} if valves[key][-1] else set()
         noise = 1 + _FLOW_NOISE * self._rng.standard_normal((n, len(rig.flow))).T
         flows, paths = {}, {}
         for (name, config), jitter in zip(rig.flow.items(), noise, strict=True):
             vials = [valves[f"vials.{v}"] for v in rig.vials if rig.line_of(v) == name]
             wanted = np.clip(setpoints[name], 0, config.full_scale_sccm) * jitter
+            if "leak" in self._faults and config.role == "odor":
+                wanted = wanted / 2
             paths[name] = np.sum(vials, axis=0)
             if f"bypass.{name}" in valves:
                 paths[name] = paths[name] + 1 - valves[f"bypass.{name}"]
@@ -53,7 +64,7 @@ class Airflow:
         total = np.maximum(np.sum(list(flows.values()), axis=0), 1e-6)
         ppm = np.zeros((len(rig.vials), n))
         for k, name in enumerate(rig.vials):
-            if (is_open := valves[f"vials.{name}"]).any():
+            if (is_open := valves[f"vials.{name}"]).any() and "empty-vial" not in self._faults:
                 line = rig.line_of(name)
                 through = is_open * flows[line] / np.maximum(paths[line], 1)
                 ppm[k] = self.headspace_ppm[name] * through / total

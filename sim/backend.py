@@ -1,11 +1,13 @@
 """Starts and stops the emulated rig for an engine."""
 
 import contextlib
+import json
 import os
 import pickle
 import secrets
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from rigctl.config.rig import Rig
@@ -14,31 +16,59 @@ from rigctl.engine.link import spawn
 from rigctl.errors import DeviceError
 
 from .client import Address, Remote
+from .faults import parse, sabotage
 from .settings import SimSettings
 
-# Names a folder in which to keep the emulated rig's log of its outputs.
+# Names a folder in which the emulated rig keeps its log, and where a later command can find it.
 FOLDER_VARIABLE = "RIGCTL_SIM_DIR"
+_CARD = "rig.json"
 
 
 class Simulator(Backend):
     Config = SimSettings
 
-    def __init__(self, rig: Rig, *, seed: int, stepped: bool, faults: list[str]) -> None:
-        kept = os.environ.get(FOLDER_VARIABLE)
-        self._folder = Path(kept or tempfile.mkdtemp(prefix="rigctl-sim-")).resolve()
+    def __init__(self, rig: Rig, *, seed: int, stepped: bool | None, faults: list[str]) -> None:
+        self._order = {"rig": rig.model_dump(), "stepped": stepped, "faults": parse(faults, rig)}
+        kept = self.shared_as()
+        self._folder = Path(kept or tempfile.mkdtemp(prefix="rigctl-sim-"))
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._key, self._stepped = secrets.token_bytes(16), stepped
         self._address: Address | None = None
-        self._process = spawn(f"{__package__}.server")
-        order = {"rig": rig.model_dump(), "seed": seed, "stepped": stepped, "key": self._key}
-        assert self._process.stdin
-        pickle.dump(
-            order | {"folder": str(self._folder), "temporary": not kept}, self._process.stdin
-        )
-        self._process.stdin.flush()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._hold = self._join_survivor()
+        if self._hold is None:
+            self._key = secrets.token_bytes(16)
+            self._order["stepped"] = bool(stepped)
+            self._process = spawn(f"{__package__}.server")
+            assert self._process.stdin
+            place = {"folder": str(self._folder), "temporary": not kept}
+            pickle.dump(self._order | place | {"seed": seed, "key": self._key}, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _join_survivor(self) -> Remote | None:
+        """The rig that a killed run left in this folder, with its outputs as they were."""
+        try:
+            card = json.loads((self._folder / _CARD).read_text())
+            address = card["where"], bytes.fromhex(card["key"]), card["order"]["stepped"]
+            remote = Remote(address)
+        except (OSError, EOFError, ValueError):
+            return None
+        if self._order["stepped"] is None or json.loads(json.dumps(self._order)) == card["order"]:
+            self._address = address
+            return remote
+        with contextlib.closing(remote), contextlib.suppress(DeviceError):
+            remote("switch_off")
+            while True:  # until it has let go of its files
+                remote("idle")
+                time.sleep(0.01)
+        return None
+
+    @staticmethod
+    def sabotage(role: str, address: Address) -> None:
+        sabotage(role, address)
 
     def address(self) -> Address:
         if self._address is None:
+            assert self._process
             assert self._process.stdout
             try:
                 problem, where = pickle.load(self._process.stdout)
@@ -46,7 +76,10 @@ class Simulator(Backend):
                 problem = "it stopped as it started."
             if problem:
                 raise DeviceError(f"This rig cannot be simulated: {problem}")
-            self._address = where, self._key, self._stepped
+            self._address = where, self._key, bool(self._order["stepped"])
+            card = {"where": where, "key": self._key.hex(), "order": self._order}
+            (self._folder / _CARD).touch(0o600)
+            (self._folder / _CARD).write_text(json.dumps(card))
         return self._address
 
     @staticmethod
@@ -68,8 +101,11 @@ class Simulator(Backend):
         truth.store(self._folder, catalogue, first_tick, n_ticks, path)
 
     def close(self) -> None:
-        try:
-            self._process.communicate(timeout=5)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.communicate()
+        if self._hold:
+            self._hold.close()
+        if self._process:
+            try:
+                self._process.communicate(b"!", timeout=5)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.communicate()

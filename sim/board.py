@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .dynamics import Floats, stream
 from .outputs import Outputs
 from .tasks import BoardError, Task
+from .watchdog import Watchdog
 from .world import World
 
 _TIMEBASE_HZ = 100e6
@@ -26,6 +27,7 @@ _NOISE_COUNTS = 1.0
 class Board:
     def __init__(self, world: World, outputs: Outputs, device: str, usb: bool, seed: int) -> None:
         self._world, self._outputs, self.device = world, outputs, device
+        self._usb, self._watchdog = usb, Watchdog(outputs)
         self._transfer = (8 if usb else 1) * world.per_tick
         self._rng = stream(seed, "converter")
         self._handles = itertools.count(1)
@@ -40,7 +42,36 @@ class Board:
 
     def clear_task(self, handle: int) -> None:
         """Outputs hold their last values."""
-        self.tasks.pop(handle, None)
+        self.stop(handle)
+        del self.tasks[handle]
+
+    def create_watchdog(self, owner: int, timeout_s: float) -> int:
+        if self._usb:
+            raise BoardError(-200662, "The device does not support a watchdog timer.")
+        self._watchdog.timeout = round(1000 * timeout_s)
+        handle = self.create_task(owner)
+        self.tasks[handle].kind = "watchdog"
+        return handle
+
+    def set_expiry_states(self, levels: dict[str, bool]) -> None:
+        self._watchdog.states = {path.partition("/")[2]: float(on) for path, on in levels.items()}
+
+    def reset_watchdog(self) -> None:
+        self._watchdog.reset(self._world.tick)
+
+    def clear_expiration(self) -> None:
+        self._watchdog.expired = False
+
+    def next_tick(self, default: int) -> int:
+        """The latest tick that one call of `advance` may reach."""
+        return min(default, self._watchdog.due or default)
+
+    def suffer(self, fault: str) -> None:
+        for task in self.tasks.values():
+            if fault == "daq-overflow" and task.kind == "ai":
+                task.fail(-200361, "Onboard device memory overflow.")
+            elif fault == "daq-underflow" and task.kind in ("ao", "do") and task.rate_hz:
+                task.fail(-200621, "Onboard device memory underflow.")
 
     def client_left(self, owner: int) -> None:
         self.tasks = {handle: task for handle, task in self.tasks.items() if task.owner != owner}
@@ -99,6 +130,8 @@ class Board:
                 raise BoardError(-200462, "Generation cannot start: the output buffer is empty.")
             if task.regenerates:
                 raise BoardError(-200077, "The emulator does not model regeneration.")
+        if task.kind == "watchdog":
+            self.reset_watchdog()
         task.started = True
         task.running = not (task.start_trigger or task.clock_source)
         if task.kind == "ai":
@@ -110,11 +143,15 @@ class Board:
     def stop(self, handle: int) -> None:
         task = self._task(handle)
         task.started = task.running = False
+        if task.kind == "watchdog":
+            self._watchdog.due = None
 
     def write(self, handle: int, samples: NDArray[Any], auto_start: bool) -> None:
         """Volts as (channel, sample), or port words as (1, sample)."""
         task = self._task(handle)
         task.check()
+        if task.kind == "do" and self._watchdog.expired:
+            raise BoardError(-200678, "Write cannot be performed: the watchdog has expired.")
         if task.kind == "ao":
             low, high = np.array(task.ranges).T[:, :, None]
             if not ((samples >= low) & (samples <= high)).all():
@@ -151,11 +188,13 @@ class Board:
         clocks = {f"{t.kind}/SampleClock" for t in self.tasks.values() if t.running and t.rate_hz}
         for task in self.tasks.values():
             clocked = task.clock_source in clocks if task.clock_source else task.running
-            if task.kind != "ai" and task.rate_hz and task.started and clocked and not task.error:
+            blocked = task.error or (task.kind == "do" and self._watchdog.expired)
+            if task.kind != "ai" and task.rate_hz and task.started and clocked and not blocked:
                 levels |= self._generate(task, n)
         inputs = world.advance(levels, n)
+        self._watchdog.check(world.tick)
         for task in self.tasks.values():
-            if task.kind == "ai" and task.running:
+            if task.kind == "ai" and task.running and "stalled-source" not in world.faults:
                 task.fifo.push(self._convert(task, inputs, n * world.per_tick))
                 if task.fifo.size > task.buffer_size:
                     task.fail(-200279, "The application is not keeping up with the acquisition.")

@@ -17,6 +17,7 @@ from .tasks import BoardError
 _DRIVER_VERSION = {0x1272: 24, 0x1923: 0, 0x2F22: 0}
 _CHANNEL_TYPES = {"ai": 10100, "ao": 10102, "do": 10153}
 _ALLOW_REGENERATION, _CONTINUOUS, _BY_CHANNEL = 10097, 10123, 0
+_HIGH, _CLEAR_EXPIRATION = 10192, 1
 
 
 def install(remote: Remote) -> None:
@@ -70,6 +71,18 @@ class _Api:
 
     def CreateTask(self, name: str, out: Any) -> None:
         _give(out, self._board("create_task"))
+
+    def CreateWatchdogTimerTaskEx(self, device: str, name: str, out: Any, timeout_s: float) -> None:
+        _give(out, self._board("create_watchdog", timeout_s))
+
+    def CfgWatchdogDOExpirStates(self, task: Any, lines: str, states: Any, n: int) -> None:
+        from nidaqmx.utils import unflatten_channel_string
+
+        levels = zip(unflatten_channel_string(lines), (states == _HIGH).tolist(), strict=True)
+        self._board("set_expiry_states", dict(levels))
+
+    def ControlWatchdogTask(self, task: Any, action: int) -> None:
+        self._board("clear_expiration" if action == _CLEAR_EXPIRATION else "reset_watchdog")
 
     def StartTask(self, task: Any) -> None:
         self._board("start", task.value)

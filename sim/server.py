@@ -1,6 +1,7 @@
 """The emulated rig, in a process of its own. Like hardware, it outlives its clients."""
 
 import itertools
+import os
 import pickle
 import shutil
 import sys
@@ -18,6 +19,7 @@ from rigctl.errors import explain
 
 from .alicat import AlicatBus
 from .board import Board
+from .faults import Faults
 from .outputs import Outputs
 from .settings import SimSettings
 from .tasks import BoardError
@@ -25,15 +27,19 @@ from .truth import Catalogue
 from .world import World
 
 _LONGEST_STEP_TICKS = 200
+_LINGER_S = 10
 
 
 class EmulatedRig:
     """Clients call its public methods, and those of its board, by name."""
 
-    def __init__(self, rig: Rig, seed: int, stepped: bool, folder: Path) -> None:
+    def __init__(
+        self, rig: Rig, seed: int, stepped: bool, folder: Path, faults: dict[str, int]
+    ) -> None:
         settings = SimSettings.model_validate(rig.simulation)
         self._stepped = stepped
-        self._world = World(rig, settings, seed, folder)
+        self._faults = Faults(faults)
+        self._world = World(rig, settings, seed, folder, self._faults)
         self._outputs = Outputs(folder / "outputs.jsonl")
         file = rig.model_dump()
         usb = settings.board.startswith("USB")
@@ -42,7 +48,8 @@ class EmulatedRig:
         self._buses = {port: AlicatBus(self._world, self._outputs, port) for port in ports}
         self._port_owners: dict[str, int] = {}
         self._lock = threading.Lock()
-        self._recording_from = 0
+        self._recording_from = self._frames_to_drop = 0
+        self.switched_off = False
         self._born = time.monotonic()
 
     def call(self, client: int, name: str, *args: Any) -> Any:
@@ -50,7 +57,7 @@ class EmulatedRig:
             return getattr(self, name)(*args)
         with self._lock:
             self._catch_up()
-            if name in ("create_task", "open_port", "close_port", "client_left"):
+            if name in ("create_task", "create_watchdog", "open_port", "close_port", "client_left"):
                 args = (client, *args)
             return getattr(self if hasattr(self, name) else self._board, name)(*args)
 
@@ -78,17 +85,37 @@ class EmulatedRig:
         assert microscope
         with self._lock:
             taken = [microscope.taken.popleft() for _ in range(len(microscope.taken))]
-        return microscope.render(taken)
+            if self._faults.take("dropped-frames"):
+                self._frames_to_drop = 3
+        dropped = len(taken) if "stalled-camera" in self._faults else self._frames_to_drop
+        self._frames_to_drop = max(self._frames_to_drop - len(taken), 0)
+        return microscope.render(taken[dropped:])
 
-    def open_port(self, client: int, port: str) -> bool:
-        return port in self._buses and self._port_owners.setdefault(port, client) == client
+    def open_port(self, client: int, port: str) -> str | None:
+        """Why it cannot be opened, if so."""
+        if port not in self._buses or "unplugged-serial" in self._faults:
+            return f"there is no serial port {port}."
+        if self._port_owners.setdefault(port, client) != client:
+            return f"cannot open {port}. Is another program using it?"
+        return None
 
     def close_port(self, client: int, port: str) -> None:
         if self._port_owners.get(port) == client:
             del self._port_owners[port]
 
-    def exchange(self, port: str, data: bytes, baud: int) -> bytes:
-        return self._buses[port].exchange(data, baud)
+    def exchange(self, port: str, data: bytes, baud: int) -> bytes | None:
+        if "unplugged-serial" in self._faults:
+            return None
+        reply = self._buses[port].exchange(data, baud)
+        if "garbled-replies" in self._faults or self._faults.take("garbled-reply"):
+            return bytes(byte | 0x80 if k % 7 == 3 else byte for k, byte in enumerate(reply))
+        return reply
+
+    def take_fault(self, name: str) -> bool:
+        return self._faults.take(name)
+
+    def switch_off(self) -> None:
+        self.switched_off = True
 
     def client_left(self, client: int) -> None:
         self._board.client_left(client)
@@ -98,6 +125,7 @@ class EmulatedRig:
     def recording_began(self, tick: int) -> None:
         self._recording_from = self._board.clock_started + tick
         self._outputs.note("recording", "began", self._recording_from)
+        self._faults.arm(self._recording_from)
 
     def truth(self) -> tuple[Catalogue, int]:
         return self._world.truth.flush(), self._recording_from
@@ -111,7 +139,12 @@ class EmulatedRig:
 
     def _run_to(self, tick: int) -> None:
         while self._world.tick < tick:
-            self._board.advance(min(tick - self._world.tick, _LONGEST_STEP_TICKS))
+            now = self._world.tick
+            for fault in self._faults.strike(now):
+                self._outputs.note("fault", fault, now)
+                self._board.suffer(fault)
+            until = self._faults.next_tick(min(tick, now + _LONGEST_STEP_TICKS))
+            self._board.advance(max(self._board.next_tick(until) - now, 1))
 
 
 def _serve(rig: EmulatedRig, connection: Connection, client: int, clients: set[int]) -> None:
@@ -149,20 +182,37 @@ def main() -> None:
     order = pickle.load(sys.stdin.buffer)
     folder = Path(order["folder"])
     try:
-        rig = EmulatedRig(Rig.model_validate(order["rig"]), order["seed"], order["stepped"], folder)
+        rig = EmulatedRig(
+            Rig.model_validate(order["rig"]),
+            order["seed"],
+            order["stepped"],
+            folder,
+            order["faults"],
+        )
     except Exception as error:
         pickle.dump((explain(error), None), sys.stdout.buffer)
         return
     listener = Listener(authkey=order["key"], backlog=16)
     clients: set[int] = set()
     threading.Thread(target=_accept, args=(listener, rig, clients), daemon=True).start()
-    owner = threading.Thread(target=sys.stdin.buffer.read, daemon=True)
+    farewell: list[bytes] = []
+    owner = threading.Thread(target=lambda: farewell.append(os.read(0, 1)), daemon=True)
     owner.start()
     pickle.dump((None, listener.address), sys.stdout.buffer)
     sys.stdout.flush()
-    while owner.is_alive() or clients:
+    used_at = time.monotonic()
+    while not rig.switched_off:
         rig.call(-1, "idle")
-        owner.join(0.05) if owner.is_alive() else time.sleep(0.05)
+        if owner.is_alive():
+            owner.join(0.05)
+            used_at = time.monotonic()
+            continue
+        used_at = time.monotonic() if clients else used_at
+        # With its log kept, it waits after a kill for whoever comes to make it safe.
+        linger_s = 0 if order["temporary"] or any(farewell) else _LINGER_S
+        if not clients and time.monotonic() - used_at >= linger_s:
+            break
+        time.sleep(0.01)
     listener.close()
     if order["temporary"]:
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,5 +1,6 @@
 """The wire that `--sim` puts under the real drivers."""
 
+import contextlib
 import time
 from typing import Any
 
@@ -45,18 +46,23 @@ class EmulatedSerial(serial.SerialBase):
         super().__init__(name, baud, timeout=SERIAL_TIMEOUT_S)
 
     def open(self) -> None:
-        if not self._remote("open_port", self.port):
-            raise DeviceError(f"cannot open {self.port}. Is another program using it?")
+        if refusal := self._remote("open_port", self.port):
+            self._remote.close()
+            raise DeviceError(refusal)
         self.is_open = True
 
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
+            with contextlib.suppress(DeviceError):
+                self._remote("close_port", self.port)
             self._remote.close()
 
     def write(self, data: Any) -> int:
         self._wait(len(data) * 10 / self.baudrate)
         reply = self._remote("exchange", self.port, bytes(data), self.baudrate)
+        if reply is None:
+            raise serial.SerialException("write failed: the device is not connected")
         self._wait(len(reply) * 10 / self.baudrate)
         self._received += reply
         return len(data)

@@ -11,6 +11,7 @@ from .airflow import Airflow
 from .breathing import Breathing, SniffSensor
 from .bulb import Bulb
 from .dynamics import Floats, Lag, stream
+from .faults import Faults
 from .fly import Electrode, Neuron
 from .microscope import Microscope
 from .settings import SimSettings
@@ -24,15 +25,17 @@ _SAMPLING_TICKS = 10
 
 
 class World:
-    def __init__(self, rig: Rig, settings: SimSettings, seed: int, folder: Path) -> None:
-        self.rig, self._settings = rig, settings
+    def __init__(
+        self, rig: Rig, settings: SimSettings, seed: int, folder: Path, faults: Faults
+    ) -> None:
+        self.rig, self._settings, self.faults = rig, settings, faults
         # Driver-specific keys are read as plain data: this plug-in cannot import the drivers.
         self._file: dict[str, Any] = rig.model_dump()
         self._valves = {key: valve.model_dump() for key, valve in rig.valves().items()}
         self.tick = 0
         self.per_tick = rig.daq.rate_hz // 1000
         self.serial_setpoints = {name: 0.0 for name, flow in rig.flow.items() if not flow.clocked}
-        self.airflow = Airflow(rig, settings, seed)
+        self.airflow = Airflow(rig, settings, seed, faults)
         self.truth = TruthLog(folder)
         self._pid_lag, self._pid_rng = Lag(0.0006), stream(seed, "pid")
         kinds = {name: sensor.kind for name, sensor in rig.sensors.items()}
@@ -73,7 +76,8 @@ class World:
         for name, sensor in self._file["sensors"].items():
             if rig.sensors[name].kind == "stimulus":
                 signals[name] = self._pid_volts(pid, sensor)
-            if name in signals:
+            dead = "dead-pid" if rig.sensors[name].kind == "stimulus" else "dead-sensor"
+            if name in signals and dead not in self.faults:
                 inputs[sensor["channel"]] = signals[name]
         if rig.final_valve:
             line = self._valves["final_valve"]["line"]

@@ -4,6 +4,6 @@ from .options import RigFile, Sim
 
 
 def command(rig: RigFile, sim: Sim = False) -> None:
-    """Shut every valve, switch the light off, and set the idle flows."""
+    """Shut every valve, stop the odor lines and the light, and leave clean air flowing."""
     rigctl.make_safe(rig, sim=sim)
-    print("The rig is safe: no odor, no light, and clean air at the idle flows.")
+    print("The rig is safe: valves shut, odor lines and light off, and clean air flowing.")

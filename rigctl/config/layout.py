@@ -17,6 +17,9 @@ class Layout:
         self.camera = len(self.flows) + len(self.valves)
         self.idle = np.zeros(self.camera + 1, dtype=np.float32)
         self.idle[: len(self.flows)] = [flow.idle_sccm for flow in rig.flow.values()]
+        self.safe = self.idle.copy()
+        # With no flow through the vials, even a valve that is stuck open gives no odor.
+        self.safe[[self.flows[line] for line in rig.odor_lines]] = 0
         self.manifolds = {
             line: [column for name, column in self.vials.items() if rig.line_of(name) == line]
             for line in rig.odor_lines

@@ -60,7 +60,7 @@ class FlowConfig(Part):
 
     role: Literal["carrier", "odor"] = Field(description="Clean air, or the line to the vials.")
     full_scale_sccm: float = Field(gt=0, description="The controller's range.")
-    idle_sccm: float = Field(gt=0, description="The flow between trials, and after any stop.")
+    idle_sccm: float = Field(gt=0, description="The flow between trials.")
     min_sccm: float | None = Field(
         None, gt=0, description="Least flow that it can hold. Default: 1% of full scale."
     )

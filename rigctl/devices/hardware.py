@@ -104,7 +104,7 @@ class Hardware:
             self.daq.set_lines(self._levels(["final_valve"], on))
 
     def shut_off_odor(self) -> list[str]:
-        """Release the valves and idle the analog flows, at once. Gives what failed."""
+        """Release the valves and set the analog flows safe, at once. Gives what failed."""
         problems: list[str] = []
         if "daq" not in self._connected:
             return problems
@@ -114,17 +114,19 @@ class Hardware:
             ("valves", self.wiring.clocked_lines),
         ):
             _attempt(place, self.daq.set_lines, problems, {line: safe[line] for line in lines})
-        idle = self._samples(self.layout.idle[None])[0][:, 0].tolist()
-        volts = dict(zip(self.wiring.outputs, idle, strict=True))
+        setpoints = self._samples(self.layout.safe[None])[0][:, 0].tolist()
+        volts = dict(zip(self.wiring.outputs, setpoints, strict=True))
         _attempt("flow", self.daq.set_volts, problems, volts, self.wiring.outputs)
         return problems
 
     def make_safe(self) -> list[str]:
-        """No odor, no light, and clean air at the idle flows. Gives what failed."""
+        """No odor, no light, and clean air from the carrier. Gives what failed."""
         problems = self.shut_off_odor()
-        for name, flow in self.message_flows.items():
+        for name in sorted(self.message_flows, key=lambda name: name == self.rig.carrier):
+            flow = self.message_flows[name]
             if (place := f"flow.{name}") in self._connected:
-                _attempt(place, flow.set_flow, problems, self.rig.flow[name].idle_sccm)
+                sccm = float(self.layout.safe[self.layout.flows[name]])
+                _attempt(place, flow.set_flow, problems, sccm)
         return problems
 
     def close(self) -> None:

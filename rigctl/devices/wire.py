@@ -80,7 +80,13 @@ class Backend(ABC):
     Config: ClassVar[type[Settings]]
 
     @abstractmethod
-    def __init__(self, rig: Rig, *, seed: int, stepped: bool, faults: list[str]) -> None: ...
+    def __init__(self, rig: Rig, *, seed: int, stepped: bool | None, faults: list[str]) -> None:
+        """With `stepped` None, any running instance of this rig will do."""
+
+    @staticmethod
+    @abstractmethod
+    def sabotage(role: str, address: Any) -> None:
+        """Called in the "writer" and the "analyst" process, for the faults that strike there."""
 
     @staticmethod
     @abstractmethod

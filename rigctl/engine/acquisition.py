@@ -48,7 +48,7 @@ class Acquisition:
         self._asked = False
         self._ask_after = 0  # with no trial to give, the supervisor is asked again at a trial's end
         self._wake_at: int | None = None
-        self._warm = False
+        self._warming_since: int | None = None
 
     def on_connect(self, rig: dict[str, Any], wire: WireSpec, speed: float) -> list[Stream]:
         self._clock = Clock(speed, stepped=speed != 1)
@@ -57,7 +57,7 @@ class Acquisition:
         if problems := hardware.make_safe():
             raise DeviceError("\n".join(problems))
         # The board tells its true rate and scaling only once it has been set up.
-        rate_hz, channels = hardware.start(hardware.layout.idle[None].repeat(ticks(1), axis=0))
+        rate_hz, channels = hardware.start(hardware.layout.safe[None].repeat(ticks(1), axis=0))
         hardware.daq.stop()
         return rig_streams(hardware, rate_hz, channels)
 
@@ -69,28 +69,36 @@ class Acquisition:
         gc.freeze()
         self._running = Loop(self._hardware, self._rings, self._clock)
         self._running.start_clock()
+        self.on_warm_up()
+
+    def on_warm_up(self) -> None:
+        """Bring the odor lines back after a stop, and say when they flow."""
+        if self._ending and self._loop.outputs_cut:
+            raise RunError("The rig is stopping. Try again in a moment.")
+        if self._loop.parked:
+            self._loop.go_idle()
+            self._warming_since = self._loop.sequencer.queued
+        elif self._warming_since is None:
+            self._supervisor.tell("warm")
 
     def on_begin(self, order: Order) -> None:
         self._order, self._asked = order, False
-        manual = self._loop.sequencer.manual
-        manual[self._layout.camera] = 0
-        if order.protocol:
-            manual[:] = self._layout.idle
+        self._loop.sequencer.manual[self._layout.camera] = 0
+        if (order.protocol or self._loop.parked) and not self._loop.outputs_cut:
+            self._loop.go_idle()
 
-    def on_program(self, program: Program | None, finished: bool) -> None:
+    def on_program(self, program: Program | None) -> None:
         self._asked = False
         if self._ending or not self._order:
             return
         self._loop.sequencer.upcoming = program
         self._ask_after = 0 if program else len(self._loop.sequencer.trials)
-        if finished:
-            self.on_finish()
 
-    def on_finish(self) -> None:
+    def on_finish(self, message: str = "") -> None:
         """End the recording without touching the outputs, once the camera has been stopped."""
         if self._order and not self._ending:
             self._loop.sequencer.manual[self._layout.camera] = 0
-            self._ending = _Ending(FinishReason.COMPLETED, "", self._loop.sequencer.played)
+            self._ending = _Ending(FinishReason.COMPLETED, message, self._loop.sequencer.played)
 
     def on_stop(self, reason: FinishReason, message: str) -> None:
         loop = self._loop
@@ -178,7 +186,7 @@ class Acquisition:
         """At top speed, one seed gives one recording only if the clock waits for orders."""
         if not self._clock.stepped or self._ending:
             return False
-        idle = self._warm and self._wake_at is None and not self._has_own_end()
+        idle = self._warming_since is None and self._wake_at is None and not self._has_own_end()
         return self._asked or (idle and math.isinf(self._clock.speed))
 
     def _has_own_end(self) -> bool:
@@ -224,16 +232,18 @@ class Acquisition:
             self._supervisor.tell("alarm", notice := loop.sequencer.notices.pop(0))
             if loop.recorder:
                 loop.recorder.note(notice, now, by_user=False)
-        if not self._warm and now >= _WARM_UP_TICKS[0]:
+        if (since := self._warming_since) is not None and now >= since + _WARM_UP_TICKS[0]:
             assert self._hardware
             flows = self._hardware.rig.flow
             up = all((sccm or 0) > flows[n].idle_sccm / 2 for n, sccm in loop.measured().items())
-            if up or now >= _WARM_UP_TICKS[1]:
-                self._warm = True
-                self._supervisor.tell("awake")
+            if up or now >= since + _WARM_UP_TICKS[1]:
+                self._warming_since = None
+                self._supervisor.tell("warm")
         if self._wake_at is not None and now >= self._wake_at:
             self._wake_at = None
             self._supervisor.tell("awake")
+        if loop.recorder and loop.recorder.danger:
+            self.on_stop(FinishReason.FAULT, loop.recorder.danger)
         if now >= (self._recording_end() or math.inf):
             self.on_finish()
         if self._ending and now >= self._ending.at and loop.quiet:

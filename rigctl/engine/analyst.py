@@ -2,10 +2,12 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rigctl.analysis.arrays import Array
+from rigctl.config import registry
 from rigctl.online.feed import Feed
 from rigctl.online.pipeline import Pipeline
 from rigctl.storage.array import ReadAhead, StoredArray
@@ -55,6 +57,9 @@ class Analyst:
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
+
+    def on_sabotage(self, wire: tuple[str, Any]) -> None:
+        registry.load("backend", wire[0]).sabotage("analyst", wire[1])
 
     def on_follow(self, session: Path, segment: int) -> None:
         self._job, self._sealed = (session, segment), False

@@ -45,7 +45,7 @@ class FlowMessenger:
 
     def __init__(self, hardware: Hardware) -> None:
         self._flows, self._columns = hardware.message_flows, hardware.layout.flows
-        self._wanted = {name: hardware.rig.flow[name].idle_sccm for name in self._flows}
+        self._wanted = {n: float(hardware.layout.safe[self._columns[n]]) for n in self._flows}
         self._sent = dict(self._wanted)
         self._tick = 0
         self._readings = dict.fromkeys(self._flows, (float("nan"), -_FRESH_TICKS))
@@ -68,7 +68,8 @@ class FlowMessenger:
                     self._readings[name] = flow.read_flow(), tick
 
     def _send_setpoints(self) -> None:
-        for name, sccm in self._wanted.items():
+        # Lowest first, which puts the odor lines before the carrier.
+        for name, sccm in sorted(self._wanted.items(), key=lambda item: item[1]):
             if sccm != self._sent[name]:
                 with blame(f"flow.{name}"):
                     self._flows[name].set_flow(sccm)

@@ -1,6 +1,7 @@
 """The three processes behind a recording, the rings between them, and the watch kept on them."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from .rings import Ring, Rings
 
 _CHECK_S = 0.1
 # Counted in checks, not in time, so that a supervisor that was itself frozen blames nobody.
-_HUNG_AFTER = {"source": 12, "analyst": 200}
+_HUNG_AFTER = {"source": 12, "writer": 400, "analyst": 200}
 _STEPPED_SOURCE_HUNG_AFTER = 200
 
 
@@ -23,7 +24,7 @@ class Crew:
         self.rings = Rings()
         self.streams: list[Stream] = []
         self._linked = False
-        self._analyst_beats = 0
+        self._beats: Counter[str] = Counter()
         self._closing = threading.Event()
         self._watchman: threading.Thread | None = None
         self.source = self._hire("source", source, source)
@@ -75,7 +76,7 @@ class Crew:
     def _hire(self, role: str, module: str, title: str) -> Worker:
         def hear(worker: Worker, name: str, *args: Any) -> None:
             if name == "beat":
-                self._analyst_beats += 1
+                self._beats[role] += 1
             else:
                 self._listener(role, name, *((worker,) if name == "gone" else args))
 
@@ -84,7 +85,7 @@ class Crew:
     def _watch(self, limits: dict[str, int]) -> None:
         seen = dict.fromkeys(limits, (0, 0))
         while not self._closing.wait(_CHECK_S):
-            now = {"source": self.rings.beats, "analyst": self._analyst_beats}
+            now = self._beats + Counter(source=self.rings.beats)
             for role, limit in limits.items():
                 silent = seen[role][1] + 1 if now[role] == seen[role][0] else 0
                 seen[role] = now[role], silent % limit

@@ -76,7 +76,7 @@ class Engine:
         self._seed, self._layout = seed, Layout(rig)
         self._run: Run | None = None
         self._closed = self._connected = False
-        self._signals = {"awake": threading.Event(), "stopped": threading.Event()}
+        self._signals = {name: threading.Event() for name in ("warm", "awake", "stopped")}
         self._backend: Backend | None = None
         self._wire: WireSpec = None
         self._stack = ExitStack()
@@ -258,7 +258,10 @@ class Engine:
         self._wire = ("sim", self._backend.address()) if self._backend else None
         self._crew.connect(self.rig.model_dump(), self._wire, self.speed)
         self._connected = True
-        self._await("awake", "stream")
+        if faults:
+            self._crew.writer.tell("sabotage", self._wire)
+            self._crew.analyst.tell("sabotage", self._wire)
+        self._await("warm", "stream")
         self._crew.watch(source=True, stepped=self.speed != 1)
 
     def _begin(
@@ -320,11 +323,13 @@ class Engine:
     def _await(self, signal: str, command: str, *args: Any) -> None:
         self._require_open()
         self._signals[signal].clear()
-        self._crew.source.tell(command, *args)
+        result(self._crew.source.ask(command, *args))
         while not self._signals[signal].wait(0.05):
             self._require_open()
 
     def _manual(self, changes: dict[int, float]) -> None:
+        if any(changes.values()):
+            self._await("warm", "warm_up")
         self._require_open()
         result(self._crew.source.ask("manual", changes))
 

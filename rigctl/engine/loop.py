@@ -32,6 +32,8 @@ class Loop:
         self.sequencer = Sequencer(rig, hardware.layout)
         self.recorder: Recorder | None = None
         self.outputs_cut = True
+        self.parked = True
+        """Whether the outputs are still as a stop left them."""
         self.clock_started = 0
         self._lead = ticks(rig.daq.output_lead_s)
         self._block = _REAL_TIME_BLOCK_TICKS
@@ -69,15 +71,19 @@ class Loop:
     def start_clock(self) -> None:
         self._hardware.daq.stop()
         self.sequencer.drop_queue()
+        self.parked = True
         self._hardware.start(self.sequencer.render(self._lead, {}))
         self.outputs_cut, self.clock_started = False, self.sequencer.played
+
+    def go_idle(self) -> None:
+        self.sequencer.manual, self.parked = self._hardware.layout.idle.copy(), False
 
     def cut_outputs(self) -> None:
         """Go safe now. Inputs carry on, so that the recording shows it."""
         self.outputs_cut, self._final_valve = True, False
         problems = self._hardware.shut_off_odor()
         self.sequencer.drop_queue()
-        self._messenger.follow(self._hardware.layout.idle, self.sequencer.played)
+        self._messenger.follow(self._hardware.layout.safe, self.sequencer.played)
         if problems:
             raise DeviceError("\n".join(problems))
 

@@ -16,6 +16,9 @@ _CLIPPED_TICKS = 20  # a clipped spike is too brief to rail a whole tick
 _PID_TICKS = 50
 _WASHOUT_TICKS = 500
 
+EARLY_ODOR = "odor came before the valve opened"
+LATE_ODOR = "the odor did not stop"
+
 
 class Judge:
     """Signals come as one mean per tick, in their units."""
@@ -23,7 +26,6 @@ class Judge:
     def __init__(self, rig: Rig, channels: list[Channel]) -> None:
         self._rig = rig
         self._channels = {channel.name: channel for channel in channels}
-        self._clean_air: float | None = None
 
     def problems(
         self, signals: dict[str, Array], odor: slice | None, expected_ppm: float | None
@@ -79,11 +81,13 @@ class Judge:
         rest = float(before[-_PID_TICKS:].mean())
         peak = float(block_means(during, _PID_TICKS).max())
         least = max(2 * robust_sd(np.diff(before)), 3 * self._count(name))
-        clean = rest if self._clean_air is None else self._clean_air
-        if rest - clean > max(5 * least, (peak - clean) / 2):
-            yield f"{name} saw odor before the valve opened"
-            return
-        self._clean_air = rest
-        if peak - rest < least:
+        if rest - values[:_PID_TICKS].mean() > max(5 * least, peak - rest):
+            yield EARLY_ODOR
+        elif peak - rest < least:
             flat = values.std() < _FLAT_COUNTS * self._count(name)
             yield f"{name} was flat" if flat else f"no odor arrived at {name}"
+        elif len(after := values[odor.stop + _WASHOUT_TICKS // 2 :]) >= _WASHOUT_TICKS:
+            # Odor that sticks to the tubing fades. Odor from an open vial holds its level.
+            early, late = (half.mean() - rest for half in np.array_split(after[-2000:], 2))
+            if late > max(0.2 * (peak - rest), 3 * least, 0.97 * early):
+                yield LATE_ODOR

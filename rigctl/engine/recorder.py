@@ -14,7 +14,7 @@ from rigctl.model.events import Burst, End, Event, FinishReason, Note, Span, Tri
 from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES
 
 from .bursts import Tally
-from .quality import Judge
+from .quality import EARLY_ODOR, LATE_ODOR, Judge
 from .rings import Rings
 from .sequencer import Running
 
@@ -44,6 +44,8 @@ class Recorder:
         self._control = rings[CONTROL].stream.channels
         self._judge = Judge(rig, list(self._analog))
         self._watched: dict[Running, _Watched] = {}
+        self.danger: str | None = None
+        """A verdict after which the run must not go on."""
         rings.begin()
 
     def seconds(self, tick: Any) -> Any:
@@ -111,6 +113,8 @@ class Recorder:
         problems = trial.problems + watched.problems
         if trial.status == "completed":
             problems += self._judge.problems(signals, odor, program.expected_ppm)
+        for problem in {EARLY_ODOR, LATE_ODOR}.intersection(problems):
+            self.danger = f"In trial {watched.index}, {problem}. A valve may be stuck open."
         record = TrialRecord(
             segment=self._segment,
             time_s=self.seconds(now),

@@ -10,7 +10,7 @@ from typing import Any
 
 from rigctl.errors import RigctlError, RunError, explain
 from rigctl.model.events import End, FinishReason, Note, TrialRecord
-from rigctl.model.results import Results
+from rigctl.model.results import Results, counted
 from rigctl.storage.create import mark_end
 from rigctl.storage.session import Session
 
@@ -165,7 +165,12 @@ class Run:
     def _on_want(self) -> None:
         assert self._schedule
         program = self._schedule.next()
-        self._tell("program", program, program is None and not self._schedule.waiting)
+        if program or self._schedule.waiting:
+            self._tell("program", program)
+        elif n := self._schedule.given_up:
+            self._tell("finish", f"{counted(n, 'planned trial')} stayed bad; --resume tries again.")
+        else:
+            self._tell("finish")
 
     def _on_trial_began(self, index: int, condition: str) -> None:
         self.condition = condition

@@ -14,14 +14,13 @@ class Schedule:
         """`earlier` holds the trials of the session that is being resumed."""
         self._max_replacements = max_replacements
         self._bad: Counter[int] = Counter()
-        self.settled: set[int] = set()
-        """The planned trials that need no further try."""
+        done = {trial.planned for trial in earlier if trial.status in ("completed", "skipped")}
+        self.settled = set(done)
+        """The planned trials that get no further try."""
+        self.given_up = 0
         self._again: deque[Program] = deque()
         self._under_way: dict[int, Program] = {}
         self._latest: Program | None = None
-        for record in earlier:
-            self.record(record)
-        done = set(self.settled)
         self._programs = (program for program in programs if program.planned not in done)
 
     @property
@@ -42,6 +41,7 @@ class Schedule:
         if trial.status in ("completed", "skipped") or spent:
             self.settled.add(trial.planned)
             self._latest = program
+            self.given_up += spent
         elif program:
             self._again.appendleft(program)
             self._latest = None

@@ -147,8 +147,8 @@ class Sequencer:
         self.hold_until = self.queued + CAMERA_REST_TICKS
 
     def drop_queue(self) -> None:
-        """The outputs have been forced to idle. Trials that had not begun never ran."""
-        self.queue, self.manual, self.upcoming = self.queue[:0], self._layout.idle.copy(), None
+        """The outputs have been forced safe. Trials that had not begun never ran."""
+        self.queue, self.manual, self.upcoming = self.queue[:0], self._layout.safe.copy(), None
         self.trials = deque(trial for trial in self.trials if trial.starts[0] < self.played)
         if trial := self.current:
             self.cut(trial, "aborted" if trial.status == "completed" else trial.status)

@@ -5,7 +5,9 @@ import time
 from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+from rigctl.config import registry
 from rigctl.model.streams import EVENTS
 from rigctl.storage import StreamWriter
 from rigctl.storage.create import segment_path
@@ -30,12 +32,16 @@ class Writer:
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
 
+    def on_sabotage(self, wire: tuple[str, Any]) -> None:
+        registry.load("backend", wire[0]).sabotage("writer", wire[1])
+
     def on_follow(self, session: Path, segment: int) -> None:
         self._segment = segment_path(session, segment)
 
     def run(self) -> None:
         while not self._supervisor.gone:
             self._supervisor.obey(self, 1)
+            self._supervisor.tell("beat")
             if path := self._segment:
                 self._segment = None
                 # Freed on a full disk, so that the reason for the stop can still be stored.
@@ -86,6 +92,7 @@ class Writer:
                     return
                 if now - checked_at > 0.25:
                     checked_at = now
+                    self._supervisor.tell("beat")
                     if shutil.disk_usage(path).free < LOW_DISK_BYTES:
                         self._supervisor.tell("disk_full")
                 self._supervisor.obey(self)

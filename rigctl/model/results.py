@@ -30,6 +30,10 @@ def plain(value: Any) -> Any:
     return value
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n or 'no'} {noun}{'s' * (n != 1)}"
+
+
 def headlines(summary: dict[str, Any]) -> list[str]:
     """The results in a few lines of text."""
     models = summary.get("lnp", {})
@@ -50,6 +54,6 @@ def headlines(summary: dict[str, Any]) -> list[str]:
         if found["n_responders"]:
             line += f", median latency {1000 * found['median_latency_s']:.0f} ms"
             line += f", primacy set {found['primacy_set']}"
-        lines.append(f"{line} ({found['n_trials']} trial{'s' * (found['n_trials'] > 1)})")
+        lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
     return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

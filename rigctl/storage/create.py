@@ -56,10 +56,9 @@ def segment_path(session: Path, index: int) -> Path:
 
 
 def count_segments(session: Path) -> int:
-    n = 0
-    while nodes.exists(segment_path(session, n)):
-        n += 1
-    return n
+    """By the highest number, so that a lost segment is an error and not an early end."""
+    found = (node.parent.name for node in session.glob(f"segments/*/{nodes.METADATA}"))
+    return 1 + max((int(name) for name in found if name.isdecimal()), default=-1)
 
 
 def create_segment(

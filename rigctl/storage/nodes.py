@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from rigctl.errors import StorageError
 from rigctl.model.streams import Stream
 
 METADATA = "zarr.json"
+_CHECKSUM = "metadata_crc32"
 CHUNK_S = 0.5
 _MAX_CHUNK_BYTES = 16 << 20
 _SPARSE_CHUNK_BYTES = 64 << 10
@@ -21,16 +23,35 @@ _PATIENCE_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
 def write_node(path: Path, node: Mapping[str, Any]) -> None:
+    attributes = {**node["attributes"], _CHECKSUM: _checksum(node)}
     path.mkdir(exist_ok=True)
     draft = path / f"{METADATA}.{os.getpid()}.partial"
     with draft.open("wb") as file:
-        file.write(json.dumps(node, allow_nan=False).encode())
+        file.write(json.dumps({**node, "attributes": attributes}, allow_nan=False).encode())
         file.flush()
         os.fsync(file.fileno())
     patiently(draft.replace, path / METADATA)
 
 
+def is_intact(path: Path) -> bool:
+    node = _read(path)
+    return bool(node.get("attributes", {}).get(_CHECKSUM) == _checksum(node))
+
+
 def read_node(path: Path) -> dict[str, Any]:
+    return _unsigned(_read(path))
+
+
+def _unsigned(node: Mapping[str, Any]) -> dict[str, Any]:
+    attributes = {k: v for k, v in node.get("attributes", {}).items() if k != _CHECKSUM}
+    return {**node, "attributes": attributes}
+
+
+def _checksum(node: Mapping[str, Any]) -> int:
+    return zlib.crc32(json.dumps(_unsigned(node), sort_keys=True).encode())
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         node: dict[str, Any] = json.loads(patiently((path / METADATA).read_bytes))
     except (OSError, ValueError) as error:

@@ -38,18 +38,7 @@ class Session:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        if not self.path.exists():
-            raise InputError(f"{self.path}: there is no such session.")
-        self.about: dict[str, Any] = (
-            nodes.read_node(self.path).get("attributes", {}) if nodes.exists(self.path) else {}
-        )
-        if "rigctl_format" not in self.about:
-            raise InputError(f"{self.path} is not a rigctl session. `rigctl import` makes one.")
-        if self.about["rigctl_format"] != FORMAT:
-            raise StorageError(
-                f"{self.path} has session format {self.about['rigctl_format']}, but this rigctl "
-                f"reads format {FORMAT}. Upgrade rigctl to open it."
-            )
+        self.about = read_about(self.path)
         self.derived = Derived(live_path(self.path))
         self.segments = [Segment(self.path, k) for k in range(count_segments(self.path))]
 
@@ -251,6 +240,21 @@ class Session:
             parts.append(times - start_s + elapsed)
             elapsed += stop_s - start_s
         return np.concatenate(parts)
+
+
+def read_about(path: Path) -> dict[str, Any]:
+    """A session's own attributes, if this rigctl can read its format."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such session.")
+    about: dict[str, Any] = nodes.read_node(path)["attributes"] if nodes.exists(path) else {}
+    if "rigctl_format" not in about:
+        raise InputError(f"{path} is not a rigctl session. `rigctl import` makes one.")
+    if about["rigctl_format"] != FORMAT:
+        raise StorageError(
+            f"{path} has session format {about['rigctl_format']}, but this rigctl reads format "
+            f"{FORMAT}. Upgrade rigctl to open it."
+        )
+    return about
 
 
 def _read(array: StoredArray | None) -> Array:

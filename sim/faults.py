@@ -1,0 +1,122 @@
+"""Failures to rehearse, each from a time after the start of the first recording."""
+
+import errno
+import os
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from rigctl.config.rig import Rig
+from rigctl.errors import DeviceError, InputError, suggest
+
+from .client import Address, Remote
+
+FAULTS = {
+    "unplugged-serial": "Every serial port vanishes.",
+    "garbled-reply": "One serial reply is corrupted.",
+    "garbled-replies": "Every serial reply is corrupted.",
+    "daq-overflow": "The board's input FIFO overflows.",
+    "daq-underflow": "The board's output FIFO runs dry.",
+    "stalled-source": "The board delivers no more samples.",
+    "stalled-camera": "The camera delivers no more frames.",
+    "dropped-frames": "The next three frames are lost.",
+    "stuck-valve": "The valve nearest the animal stays open, once it has opened.",
+    "leak": "The odor lines reach half of their setpoints.",
+    "empty-vial": "The vials give no odor.",
+    "dead-sensor": "The electrodes and the sniff sensor read 0 V.",
+    "dead-pid": "The PID reads 0 V.",
+    "slow-disk": "The disk stalls for 4 s.",
+    "full-disk": "Every write fails.",
+    "crashed-analysis": "The analysis process dies.",
+    "frozen-analysis": "The analysis process freezes for 4 s.",
+}
+STALL_S = 4
+_IN_WORKER = {
+    "writer": ("slow-disk", "full-disk"),
+    "analyst": ("crashed-analysis", "frozen-analysis"),
+}
+
+
+def parse(texts: list[str], rig: Rig) -> dict[str, int]:
+    """The tick of each NAME@SECONDS."""
+    serial = any(not flow.clocked for flow in rig.flow.values())
+    needs = dict.fromkeys(("unplugged-serial", "garbled-reply", "garbled-replies"), serial)
+    needs |= dict.fromkeys(("stalled-camera", "dropped-frames"), bool(rig.camera))
+    ticks = {}
+    for text in texts:
+        name, _, seconds = text.partition("@")
+        if (name := name.strip().lower().replace("_", "-")) not in FAULTS:
+            raise InputError(f'--fault: there is no fault "{name}". {suggest(name, FAULTS)}')
+        if not needs.get(name, True):
+            raise InputError(f'--fault: the rig has no device that "{name}" could strike.')
+        with suppress(ValueError):
+            if 0 <= float(seconds) < 1e6 and name not in ticks:
+                ticks[name] = round(1000 * float(seconds))
+                continue
+        raise InputError(f'--fault {text}: give each fault once, as in "{name}@12.5".')
+    return ticks
+
+
+class Faults:
+    """`in` tells whether a fault has struck."""
+
+    def __init__(self, delays: dict[str, int]) -> None:
+        self._delays = delays
+        self._due: dict[str, int] = {}
+        self._struck: set[str] = set()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._struck
+
+    def arm(self, tick: int) -> None:
+        self._due |= {name: tick + delay for name, delay in self._delays.items()}
+        self._delays = {}
+
+    def next_tick(self, default: int) -> int:
+        return min([default, *self._due.values()])
+
+    def strike(self, tick: int) -> list[str]:
+        names = [name for name, due in self._due.items() if due <= tick]
+        for name in names:
+            del self._due[name]
+            self._struck.add(name)
+        return names
+
+    def take(self, name: str) -> bool:
+        """For faults that happen once."""
+        struck = name in self._struck
+        self._struck.discard(name)
+        return struck
+
+
+def sabotage(role: str, address: Address) -> None:
+    """In a worker: wait for the faults that strike the computer, and not the rig."""
+    remote = Remote(address)
+
+    def watch() -> None:
+        with suppress(DeviceError):
+            while True:
+                for name in _IN_WORKER[role]:
+                    if remote("take_fault", name):
+                        _suffer(name)
+                time.sleep(0.01)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _suffer(name: str) -> None:
+    from rigctl.storage import nodes
+
+    if name == "crashed-analysis":
+        os._exit(1)
+    # Every process that stores anything passes through here, so this stalls or fails it.
+    write_node, until = nodes.write_node, time.monotonic() + STALL_S
+
+    def failing(path: Any, node: Any) -> None:
+        if name == "full-disk":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        time.sleep(max(until - time.monotonic(), 0))
+        write_node(path, node)
+
+    nodes.write_node = failing
