@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from rigctl.errors import InputError, suggest
 
 from .arrays import Array, finite, pearson, positive
-from .moments import Moments, Stc, lagged, ridge_kernel, total, window_sums
+from .moments import Moments, Stc, lagged, total, window_sums
 from .nonlinearity import Nonlinearity
 from .rates import bin_indices, bin_spikes, smooth
+from .ridge import ridge_kernel
 
 METHODS = ("recommended", "published", "stc")
 N_FOLDS = 4

@@ -28,6 +28,7 @@ class Moments:
 
     n: float
     sum_y: float
+    sum_yy: float
     sum_x: Array
     sum_xy: Array
     sum_xx: Array
@@ -46,7 +47,9 @@ class Moments:
                 sum_xxy += weighted.T @ weighted
         sum_xy = np.correlate(stimulus, y)[::-1]
         sum_x = window_sums(stimulus, n_lags)
-        return cls(len(y), float(y.sum()), sum_x, sum_xy, _gram(stimulus, n_lags), sum_xxy)
+        return cls(
+            len(y), float(y.sum()), float(y @ y), sum_x, sum_xy, _gram(stimulus, n_lags), sum_xxy
+        )
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -86,27 +89,6 @@ def window_sums(stimulus: Array, n_lags: int) -> Array:
     head, tail = _ends(stimulus, n_lags)
     sums: Array = stimulus[n_lags - 1 :].sum() + np.concatenate([[0], np.cumsum(head - tail)])
     return sums
-
-
-def ridge_kernel(folds: list[Moments]) -> Array:
-    """The STA, whitened as far as cross-validation between `folds` supports."""
-    prior, cross = total(folds).covariances()
-    penalties = np.trace(prior) / len(prior) * np.logspace(-4, 3, 29)
-    errors = np.zeros(len(penalties))
-    for k, fold in enumerate(folds if len(folds) > 1 else []):
-        kernels = _ridge_path(*total(folds[:k] + folds[k + 1 :]).covariances(), penalties)
-        test_prior, test_cross = fold.covariances()
-        errors += fold.n * np.sum(kernels * (kernels @ test_prior - 2 * test_cross), axis=1)
-    # Ties go to the strongest penalty, which gives the plain STA.
-    best = len(errors) - 1 - int(np.argmin(errors[::-1]))
-    kernel: Array = _ridge_path(prior, cross, penalties[best : best + 1])[0]
-    return kernel
-
-
-def _ridge_path(prior: Array, cross: Array, penalties: Array) -> Array:
-    values, vectors = np.linalg.eigh(prior)
-    path: Array = (cross @ vectors / (np.maximum(values, 0) + penalties[:, None])) @ vectors.T
-    return path
 
 
 def _ends(stimulus: Array, n_lags: int) -> tuple[Array, Array]:

@@ -108,7 +108,9 @@ class ExhalationGate:
         flow = self._flow(history)
         low, high = np.quantile(flow, [0.05, 0.95])
         still = flow.mean()
-        return still + 0.15 * (low - still), still + 0.3 * (high - still)
+        # A thermistor starts to warm while the inhalation is still slowing down.
+        depth = 0.6 if self._slope else 0.15
+        return still + depth * (low - still), still + 0.3 * (high - still)
 
 
 def _sign(sensor: str, polarity: Polarity | None) -> int:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 
 import typer
@@ -21,9 +22,15 @@ for module in (demo, init, check, run, import_, replay, info, analyze, verify, s
     app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
 
 
+def _interrupt_once(*_: object) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
+    signal.signal(signal.SIGINT, _interrupt_once)
     try:
         app(prog_name="rigctl")
     except Exception as error:

@@ -36,7 +36,10 @@ def show(session: rigctl.Session, *, live: bool = False) -> None:
     what += [f"seed {info['seed']}"] * (info["seed"] is not None)
     ending = "being recorded" if live else f"{info['finish_reason']}. {info['finish_message']}"
     print(f"{session.path} ({', '.join(what)}): {ending}".rstrip())
-    sizes = [f"{info['duration_s']:.1f} s", f"{counted(info['trials_completed'], 'trial')} completed"]
+    sizes = [
+        f"{info['duration_s']:.1f} s",
+        f"{counted(info['trials_completed'], 'trial')} completed",
+    ]
     sizes += [f"{info['frames']} frames"] * bool(info["frames"])
     print(f"  {', '.join(sizes)}, {counted(len(info['gaps']), 'gap')}")
     signals = [f"{name} ({c.unit})" for name, c in session.channels.items() if c.kind != "command"]

@@ -183,11 +183,11 @@ class Acquisition:
         self._follow_up(loop)
 
     def _time_stands_still(self) -> bool:
-        """At top speed, one seed gives one recording only if the clock waits for orders."""
+        """In stepped time, one seed gives one recording only if the clock waits for orders."""
         if not self._clock.stepped or self._ending:
             return False
         idle = self._warming_since is None and self._wake_at is None and not self._has_own_end()
-        return self._asked or (idle and math.isinf(self._clock.speed))
+        return self._asked or (idle and (not self._order or math.isinf(self._clock.speed)))
 
     def _has_own_end(self) -> bool:
         order = self._order

@@ -31,7 +31,7 @@ class BurstCounter:
         self._per_tick = samples_per_tick
         self._period = round(1000 / rate_hz)
         self._rise: float | None = None
-        self._frames = self._exposures = self._last_frame_at = 0
+        self._frames = self._exposures = self._silent = 0
         self.open: Tally | None = None
         self.closed: list[Tally] = []
 
@@ -43,7 +43,7 @@ class BurstCounter:
             self.open.stop = tick + int(stops[0])
         if len(starts):
             self.close()
-            self._last_frame_at = start = tick + int(starts[0])
+            start = tick + int(starts[0])
             self.open = Tally(start, self._frames, self._exposures)
             self.open.stop = None if imaging[-1] else tick + int(stops[-1])
 
@@ -54,7 +54,7 @@ class BurstCounter:
         rises = rises if self._rise is None else [self._rise, *rises]
         self._rise = rises.pop() if len(rises) > len(falls) else None
         now = tick + len(imaging)
-        self._last_frame_at = now if frames > self._frames else self._last_frame_at
+        self._silent = 0 if frames > self._frames else self._silent + int(imaging.sum())
         self._frames, self._exposures = frames, self._exposures + len(falls)
 
         if burst := self.open:
@@ -66,10 +66,10 @@ class BurstCounter:
                     _SETTLE_TICKS if whole else _LATE_FRAME_TICKS
                 ):
                     self.close()
-            elif now - self._last_frame_at > _SILENT_TICKS + self._period:
+            elif self._silent > _SILENT_TICKS + self._period:
                 raise DeviceError(
-                    f"camera: no frame has come for {_SILENT_TICKS / 1000:g} s. Check its cable, "
-                    "and that it listens to its trigger."
+                    f"camera: no frame has come in {_SILENT_TICKS / 1000:g} s of imaging. Check "
+                    "its cable, and that it listens to its trigger."
                 )
         middles: Array = np.mean([rises, falls], axis=0)
         return middles

@@ -27,9 +27,10 @@ from rigctl.storage.session import Session
 
 from . import job, locks, rescue
 from .crew import Crew
+from .interrupts import uninterrupted
 from .link import Worker, result
 from .orders import Order
-from .run import Run, uninterrupted
+from .run import Run
 
 
 class State(StrEnum):

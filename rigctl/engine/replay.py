@@ -16,8 +16,9 @@ from rigctl.storage.stream import refuse_existing
 
 from . import job, locks
 from .crew import Crew
+from .interrupts import uninterrupted
 from .orders import Order
-from .run import Run, uninterrupted
+from .run import Run
 
 
 def replay(

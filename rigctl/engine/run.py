@@ -2,9 +2,8 @@
 
 import contextlib
 import queue
-import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from rigctl.storage.create import mark_end
 from rigctl.storage.session import Session
 
 from .crew import Crew
+from .interrupts import uninterrupted
 from .link import Worker
 from .orders import Order
 from .schedule import Schedule
@@ -283,16 +283,3 @@ class Run:
         if self._began:
             self._crew.analyst.tell("follow", self.path.resolve(), self._order.segment)
         self._seal()
-
-
-@contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not cut a clean-up short."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

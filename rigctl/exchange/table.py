@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -141,9 +142,19 @@ def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-")))
 
 
-def _is_data(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell not in _MISSING]
-    return 2 * sum(map(_is_number, filled)) > len(filled)
+def _first_data_row(rows: list[list[str]]) -> int | None:
+    """Judged by the first column of numbers, since a header may hold numbers in the others."""
+    numbers = Counter(k for cells in rows[-9:] for k, cell in enumerate(cells) if _is_number(cell))
+    if not numbers:
+        return None
+    key = min(k for k, n in numbers.items() if 2 * n > max(numbers.values()))
+    keys = [cells[key] if key < len(cells) else "no cell" for cells in rows]
+    data = [n for n, cell in enumerate(keys) if _is_number(cell)]
+    # A title may hold a number too, so data starts where two rows of numbers meet.
+    start = next((n for n in data if n + 1 in data), data[0])
+    while start and keys[start - 1] in _MISSING[1:]:
+        start -= 1
+    return start
 
 
 def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | None, str]:
@@ -153,11 +164,8 @@ def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | N
     tail = [line.strip(" \r\n") for _, line in body[-9:]]
     separator = next((s for s in ";\t|," if 2 * sum(s in line for line in tail) > len(tail)), None)
     rows = [(k, _cells(line, separator)) for k, line in body]
-    data = [n for n, (_, cells) in enumerate(rows) if _is_data(cells)]
-    if not data:
+    if (start := _first_data_row([cells for _, cells in rows])) is None:
         raise InputError(f"{path}: there is no row of numbers in its first {_HEAD_LINES} lines.")
-    # A title may hold a number too, so data starts where two rows of numbers meet.
-    start = next((n for n in data if n + 1 in data), data[-1])
     first, width = rows[start][0], len(rows[start][1])
     above = [line.lstrip("# \t") for k, line in lines if k < first]
     # A header is the last line above that has a cell for each column, commented out or not.

@@ -1,0 +1,146 @@
+"""Runs the installed command against an emulated rig whose own log is kept. Tests use this too."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+import rigctl
+
+SMALL_CAMERA = {"rig.camera.shape_px": [64, 64], "rig.simulation.glomeruli": 16}
+# Short runs of the starter protocols.
+SHORT = {
+    "fly": (
+        "white-noise.toml",
+        {"fresh_trials": 2, "frozen_trials": 1, "noise_s": 1.5, "plateau_s": 0.3}
+        | {"baseline_s": 0.2, "interval_s": 0.8},
+    ),
+    "mouse": (
+        "odor-panel.toml",
+        {"odors": ["hexanal"], "repeats": 1, "after_s": 0, "interval_s": 1} | SMALL_CAMERA,
+    ),
+}
+# What each starter rig's outputs hold when it is safe. Every digital line is then low.
+SAFE_FLOWS = {"fly": {"ao0": 3.5, "ao1": 0}, "mouse": {"COM3:A": 950, "COM3:B": 0}}
+_VIAL_LINES = [f"port0/line{k}" for k in range(7)]
+
+
+def until(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return found
+
+
+def as_options(overrides):
+    return [
+        part for key, value in overrides.items() for part in ("--set", f"{key}={json.dumps(value)}")
+    ]
+
+
+class Bench:
+    """A folder with starter files, and the emulated rig that belongs to it."""
+
+    def __init__(self, folder: Path, kind: str, overrides=None):
+        self.folder, self.kind = folder, kind
+        rigctl.init(kind, folder)
+        self.rig, self.protocol = folder / "rig.toml", folder / SHORT[kind][0]
+        self.overrides = SHORT[kind][1] | (overrides or {})
+        self.out = folder / "s.zarr"
+        self.env = {"RIGCTL_SIM_DIR": str(folder / "emulator")}
+        self.process = None
+        self._family = {}
+
+    def launch(self, *options):
+        command = [sys.executable, "-m", "rigctl", "run", self.protocol, "--rig", self.rig]
+        command += [
+            "--out",
+            self.out,
+            "--sim",
+            "--seed",
+            "3",
+            *as_options(self.overrides),
+            *options,
+        ]
+        self.process = subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=os.environ | self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=(errors := (self.folder / "stderr.txt").open("w")),
+        )
+        errors.close()
+        return self
+
+    def finish(self):
+        """The exit code and the error output, once no process of rigctl's is left."""
+        code = self.process.wait(90)
+        until(lambda: not any(_alive(p) for role, p in self._family.items() if role != "server"))
+        return code, (self.folder / "stderr.txt").read_text()
+
+    def processes(self):
+        """By role: supervisor, acquisition, writer, analyst, and the emulator's server."""
+        supervisor = psutil.Process(self.process.pid)
+        found = {child.cmdline()[-1].rpartition(".")[2]: child for child in supervisor.children()}
+        roles = ("acquisition", "writer", "analyst", "server")
+        self._family |= {"supervisor": supervisor} | {r: found[r] for r in roles if r in found}
+        return self._family
+
+    def kill(self, who):
+        """`who` is a role, or "all" for every process but the emulated hardware."""
+        family = self.processes()
+        victims = [p for role, p in family.items() if who in (role, "all") and role != "server"]
+        for victim in victims:
+            victim.suspend()  # so that none of them sees another die
+        now = time.time()
+        for victim in victims:
+            victim.kill()
+        return now
+
+    def close(self):
+        for process in self._family.values():
+            if _alive(process):
+                process.kill()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def log(self):
+        path = self.folder / "emulator" / "outputs.jsonl"
+        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def entry(self, output):
+        """The latest entry for an output, or for "recording", "fault" or "watchdog"."""
+        return next((entry for entry in reversed(self.log()) if entry["output"] == output), None)
+
+    def outputs(self):
+        return {entry["output"]: entry["value"] for entry in self.log()}
+
+    def odor_is_on(self):
+        outputs = self.outputs()
+        vial = any(outputs.get(line) for line in _VIAL_LINES)
+        return vial and (self.kind == "fly" or bool(outputs.get("port1/line0")))
+
+    def safe_since(self, *, valves_only=False):
+        """The log entry from which the rig has been safe, or None if it is not safe now."""
+        outputs, since = {}, None
+        for entry in self.log():
+            outputs[entry["output"]] = entry["value"]
+            shut = not any(value for name, value in outputs.items() if name.startswith("port"))
+            flows = all(abs(outputs.get(n, 0) - v) < 1e-6 for n, v in SAFE_FLOWS[self.kind].items())
+            since = (since or entry) if shut and (flows or valves_only) else None
+        return since
+
+
+def _alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,103 @@
+"""How soon the emulated rig's own log shows the safe state, in real time, for each way to stop.
+
+python benchmarks/stops.py [REPEATS]
+"""
+
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import rigctl
+from harness import Bench, until
+
+# Long pulses, so that the odor is on when the fault strikes.
+LONG = {"fly": {"noise_s": 20}, "mouse": {"pulse_s": 20}}
+FAULT_AT_S = 3
+WAYS = {
+    "Ctrl-C": lambda bench: _send(bench, signal.SIGINT),
+    "supervisor killed": lambda bench: bench.kill("supervisor"),
+    "acquisition killed": lambda bench: bench.kill("acquisition"),
+    "acquisition hung": lambda bench: _hang(bench),
+    "writer killed": lambda bench: bench.kill("writer"),
+    "all killed": lambda bench: bench.kill("all"),
+}
+FAULTS = {
+    "fly": ("daq-overflow", "daq-underflow", "stalled-source", "full-disk"),
+    "mouse": ("unplugged-serial", "garbled-replies", "stalled-camera"),
+}
+
+
+def _send(bench, number):
+    now = time.time()
+    bench.process.send_signal(number)
+    return now
+
+
+def _hang(bench):
+    bench.processes()["acquisition"].suspend()
+    return time.time()
+
+
+def stop_by(bench, way):
+    """Stop mid-pulse. Gives the wall time at which that was asked for, once all has ended."""
+    bench.launch()
+    until(bench.odor_is_on)
+    maps = bench.processes()["supervisor"].memory_maps()
+    bench.shared_memory = [m.path.removesuffix(" (deleted)") for m in maps if "/shm/" in m.path]
+    time.sleep(np.random.default_rng().uniform(0, 0.1))
+    asked = WAYS[way](bench)
+    if way == "all killed":
+        time.sleep(2.5)
+    return asked
+
+
+def _by_api(bench):
+    os.environ.update(bench.env)
+    rig = {k.removeprefix("rig."): v for k, v in bench.overrides.items() if k.startswith("rig.")}
+    protocol = {k: v for k, v in bench.overrides.items() if not k.startswith("rig.")}
+    with rigctl.connect(rigctl.load_rig(bench.rig, rig), sim=True) as engine:
+        engine.start(rigctl.load_protocol(bench.protocol, protocol), bench.out)
+        until(bench.odor_is_on)
+        time.sleep(np.random.default_rng().uniform(0, 0.1))
+        asked = time.time()
+        engine.stop()
+    return asked
+
+
+def _delays(kind, way):
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), kind, LONG[kind])
+        try:
+            if way == "stop()":
+                since = _by_api(bench)
+            elif way in WAYS:
+                since = stop_by(bench, way)
+                bench.finish()
+            else:
+                bench.launch("--fault", f"{way}@{FAULT_AT_S}").finish()
+                since = bench.entry("fault")["wall_s"]
+            entries = (bench.safe_since(valves_only=only) for only in (True, False))
+            return [1000 * (entry["wall_s"] - since) if entry else np.inf for entry in entries]
+        finally:
+            bench.close()
+
+
+def main(repeats):
+    print("Milliseconds from the stop, kill or onset of the fault: median (worst)")
+    for kind in ("fly", "mouse"):
+        for way in ("stop()", *WAYS, *FAULTS[kind]):
+            valves, whole = np.transpose([_delays(kind, way) for _ in range(repeats)])
+            print(
+                f"{kind:6}{way:20} valves {np.median(valves):5.0f} ({valves.max():5.0f})   "
+                f"flows too {np.median(whole):5.0f} ({whole.max():5.0f})",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 5)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from rigctl.analysis import sniff, spikes
+from rigctl.sim.breathing import Breathing, SniffSensor
+
+SENSORS = [("pressure", "negative"), ("thermistor", "positive"), ("flow", "positive")]
+
+
+def breathe(kind, polarity):
+    flow, onsets = Breathing(5).advance(120_000)
+    return flow, np.array(onsets) / 1000, SniffSensor(5, "s", kind, polarity).advance(flow)
+
+
+@pytest.mark.parametrize(("kind", "polarity"), SENSORS)
+def test_each_breath_has_one_onset_close_to_the_true_one(kind, polarity):
+    _, true, volts = breathe(kind, polarity)
+    found = sniff.inhalation_onsets(volts, rate_hz=1000, sensor=kind, polarity=polarity)
+    errors = found[np.abs(found - true[1:-1, None]).argmin(axis=1)] - true[1:-1]
+    assert abs(len(found) - len(true)) <= 2
+    assert np.quantile(np.abs(errors), 0.95) < (0.03 if kind == "thermistor" else 0.006)
+
+
+@pytest.mark.parametrize(("kind", "polarity"), SENSORS)
+def test_the_gate_fires_while_the_mouse_breathes_out(kind, polarity):
+    flow, _, volts = breathe(kind, polarity)
+    gate, fired = sniff.ExhalationGate(rate_hz=1000, sensor=kind, polarity=polarity), []
+    for start in range(0, 60_000, 1000):
+        gate.feed(volts[start : start + 300])
+        gate.arm()
+        fired += [k for k in range(start + 300, start + 1000) if gate.feed(volts[k : k + 1])]
+        gate.disarm()
+    assert len(fired) >= 58
+    assert np.mean(flow[fired] < 0) >= 0.9
+
+
+def test_a_sensor_that_shows_only_noise_gives_no_breath_and_opens_no_gate():
+    noise = np.random.default_rng(0).standard_normal(5000)
+    gate = sniff.ExhalationGate(rate_hz=1000, sensor="pressure")
+    gate.feed(noise[:2000])
+    gate.arm()
+    assert not any(gate.feed(noise[k : k + 1]) for k in range(2000, 3000))
+    assert not len(sniff.inhalation_onsets(noise, rate_hz=1000, sensor="pressure"))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_spikes_are_found_once_each_under_mains_hum(sign):
+    rng = np.random.default_rng(0)
+    times, t = np.cumsum(rng.uniform(0.005, 0.05, 150)), np.arange(100_000) / 20000
+    voltage = 3 * np.sin(2 * np.pi * 50 * t) + rng.normal(0, 0.1, len(t))
+    for at in times:
+        voltage += sign * (
+            np.exp(-(((t - at) / 3e-4) ** 2)) - 0.4 * np.exp(-(((t - at - 1e-3) / 5e-4) ** 2))
+        )
+    assert spikes.detect(voltage, rate_hz=20000) == pytest.approx(times, abs=2e-4)

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+from ctypes.util import find_library
+
+import pytest
+
+import rigctl
+
+RUN = ("run", "fly/staircase.toml", "--rig", "fly/rig.toml", "--out", "s.zarr")
+
+
+@pytest.fixture
+def starters(tmp_path):
+    rigctl.init("fly", tmp_path / "fly")
+
+
+def test_the_demo_writes_its_report(cli, tmp_path):
+    assert "held-out r = 0.9" in cli("demo", "fly")
+    assert (tmp_path / "rigctl-demo/fly/report/report.html").stat().st_size > 100_000
+    assert "already exists" in cli("demo", "fly", "--out", "rigctl-demo", ok=False)
+
+
+@pytest.mark.usefixtures("starters")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*RUN, "--sim", "--set", "repeets=2"), 'repeets: unknown key. Did you mean "repeats"?'),
+        ((*RUN, "--sim", "--set", "step_s=2 ms"), "not '2 ms'. Give a bare number, in seconds."),
+        ((*RUN, "--speed", "max"), "need --sim"),
+        (("run", "gone.toml", *RUN[2:]), "gone.toml: there is no such protocol file."),
+        (
+            ("import", "--out", "s.zarr", "--sniff", "gone.csv:x"),
+            "gone.csv: there is no such file.",
+        ),
+        (("info", "s.zarr"), "s.zarr: there is no such session."),
+    ],
+)
+def test_a_mistake_gives_one_line_and_creates_nothing(cli, tmp_path, arguments, message):
+    (line,) = cli(*arguments, ok=False).splitlines()
+    assert message in line
+    assert [path.name for path in tmp_path.iterdir()] == ["fly"]
+
+
+@pytest.mark.usefixtures("starters")
+@pytest.mark.skipif(
+    bool(find_library("nidaqmx") or find_library("nicaiu")), reason="would drive real hardware"
+)
+def test_an_absent_ni_driver_is_explained(cli, tmp_path):
+    (line,) = cli(*RUN, ok=False).splitlines()
+    assert "the NI-DAQmx driver is not installed" in line
+    assert not (tmp_path / "s.zarr").exists()
+
+
+@pytest.mark.usefixtures("starters")
+def test_nothing_is_ever_overwritten(cli, tmp_path, fly_session):
+    (tmp_path / "s.zarr").mkdir()
+    (tmp_path / "s.zarr/precious").write_text("data")
+    (tmp_path / "fly/rig.toml").write_text(
+        mine := (tmp_path / "fly/rig.toml").read_text() + "# mine"
+    )
+    for arguments in (
+        (*RUN, "--sim"),
+        ("replay", fly_session.path, "--out", "s.zarr"),
+        ("analyze", fly_session.path, "--out", "s.zarr"),
+        ("import", "--out", "s.zarr", "--spikes", "x.csv"),
+        ("init", "mouse", "fly"),
+    ):
+        assert "already exists" in cli(*arguments, ok=False)
+    assert [path.name for path in (tmp_path / "s.zarr").iterdir()] == ["precious"]
+    assert (tmp_path / "fly/rig.toml").read_text() == mine
+    assert not (tmp_path / "fly/odor-panel.toml").exists()
+
+
+def test_replay_takes_only_analysis_settings(cli, fly_session):
+    assert "unknown key" in cli(
+        "replay", fly_session.path, "--out", "t.zarr", "--set", "contrast=1", ok=False
+    )
+
+
+def test_help_and_the_core_load_nothing_heavy():
+    code = "import sys, rigctl.cli; assert 'numpy' not in sys.modules; "
+    code += "import rigctl.api; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"PyQt5", "scipy", "pandas", "matplotlib", "tensorstore"} & set(
+        loaded.stdout.split()
+    )

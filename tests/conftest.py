@@ -1,0 +1,86 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import settings
+
+import rigctl
+from accuracy import simulate
+from harness import Bench, until
+from rigctl.protocols.starters import FLY, MOUSE
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _nothing_leaks():
+    def workers():
+        children = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
+        return {child.pid for child in children if "rigctl" in " ".join(child.cmdline()[1:])}
+
+    before = workers()
+    yield
+    until(lambda: workers() <= before, 5)
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("other laboratories' recordings are not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fly_rig():
+    return rigctl.load_rig(FLY / "rig.toml")
+
+
+@pytest.fixture(scope="session")
+def mouse_rig():
+    small = {"camera.shape_px": [64, 64], "simulation.glomeruli": 16}
+    return rigctl.load_rig(MOUSE / "rig.toml", small)
+
+
+@pytest.fixture(scope="session")
+def fly_session(tmp_path_factory):
+    changes = {"frozen_trials": 8, "interval_s": 1}
+    return simulate(tmp_path_factory.mktemp("fly"), "fly", 11, changes)
+
+
+@pytest.fixture(scope="session")
+def mouse_session(tmp_path_factory):
+    changes = {"odors": ["hexanal", "benzaldehyde"], "after_s": 0, "interval_s": 1}
+    return simulate(tmp_path_factory.mktemp("mouse"), "mouse", 11, changes)
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """Makes the starter files of a kind, with an emulated rig that keeps its log."""
+    made = []
+
+    def make(kind, overrides=None):
+        made.append(Bench(tmp_path / kind, kind, overrides))
+        monkeypatch.setenv(*next(iter(made[-1].env.items())))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def call(*args, ok=True):
+        command = [sys.executable, "-m", "rigctl", *map(str, args)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert (done.returncode == 0) == ok, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout if ok else done.stderr.strip()
+
+    return call

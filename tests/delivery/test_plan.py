@@ -1,0 +1,81 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rigctl
+from rigctl import Phase, Trial
+from rigctl.delivery import plumbing
+from rigctl.errors import InputError
+from rigctl.protocols import OdorPanel, Staircase, WhiteNoise
+
+
+def only(*phases):
+    class Only(rigctl.Protocol):
+        def trials(self, rng):
+            yield Trial("x", phases)
+
+    return Only()
+
+
+@given(ppm=st.floats(3, 220), carrier=st.sampled_from(["fixed", "complementary"]))
+def test_the_flows_mix_to_the_concentration_asked_for(fly_rig, ppm, carrier):
+    flows, _ = plumbing.flows(fly_rig, "acetone", Phase("p", 1, ppm=ppm, carrier=carrier))
+    assert 1000 * flows["odor"] / (flows["odor"] + flows["air"]) == pytest.approx(ppm)
+    assert flows["air"] == pytest.approx(700 if carrier == "fixed" else 750 - flows["odor"])
+
+
+@pytest.mark.parametrize(
+    ("protocol", "message"),
+    [
+        (Staircase(levels_ppm=[400]), "asks for 400 ppm, but .* 2.667 to 266.7 ppm"),
+        (Staircase(levels_ppm=[1]), "asks for 1 ppm"),
+        (Staircase(odor="aceton"), 'Did you mean "acetone"'),
+        (Staircase(step_s=30), "longer than its max_on_s"),
+        (OdorPanel(odors=["acetone"]), "no .camera."),
+        (OdorPanel(odors=["acetone"], camera=False), "final valve|sniff sensor"),
+        (only(Phase("p", 1, odor="acetone", ppm=np.ones(999))), "1000 milliseconds"),
+        (only(Phase("p", -1)), "lasts -1 s"),
+    ],
+)
+def test_the_fly_rig_refuses(fly_rig, protocol, message):
+    with pytest.raises(InputError, match=message):
+        rigctl.check(protocol, fly_rig)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "message"),
+    [
+        (WhiteNoise(odor="hexanal", mean_ppm=5), "too slow to follow"),
+        (OdorPanel(odors=["hexanal", "butyric acid"], after_s=0, interval_s=0), "vial_gap_s"),
+        (OdorPanel(odors=["hexanal"], dilutions=[0.5]), "0.001 to 0.1 of the total flow"),
+    ],
+)
+def test_the_mouse_rig_refuses(mouse_rig, protocol, message):
+    with pytest.raises(InputError, match=message):
+        rigctl.check(protocol, mouse_rig)
+
+
+def test_an_endless_protocol_is_refused_unless_it_is_limited(fly_rig):
+    class Endless(rigctl.Protocol):
+        def trials(self, rng):
+            return itertools.repeat(Trial("x", [Phase("p", 100)]))
+
+    with pytest.raises(InputError, match="past the limit"):
+        rigctl.check(Endless(), fly_rig)
+    assert rigctl.check(Endless(), fly_rig, max_trials=3).duration_s == 301
+
+
+def test_the_estimates_match_a_recording(mouse_session):
+    about = mouse_session.about
+    panel = OdorPanel(
+        **{key: value for key, value in about["protocol"].items() if key != "protocol"}
+    )
+    plan = rigctl.check(panel, rigctl.Rig(**about["rig"]))
+    arrays = mouse_session.segments[0].arrays.values()
+    assert plan.duration_s == pytest.approx(mouse_session.duration_s, rel=0.1)
+    assert plan.disk_bytes == pytest.approx(
+        sum(len(a) * a.stream.row_bytes for a in arrays), rel=0.15
+    )

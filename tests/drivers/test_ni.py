@@ -1,0 +1,82 @@
+"""The real driver and the real nidaqmx package, on the emulated board."""
+
+import ctypes
+from contextlib import closing
+
+import numpy as np
+import pytest
+from nidaqmx._lib import lib_importer
+
+import rigctl
+from rigctl.devices.hardware import Hardware
+from rigctl.errors import DeviceError
+from rigctl.sim.backend import Simulator
+
+
+@pytest.fixture(scope="module")
+def backend(fly_rig):
+    with closing(Simulator(fly_rig, seed=0, stepped=True, faults=[])) as running:
+        yield running
+    lib_importer._windll = lib_importer._cdll = None
+
+
+@pytest.fixture
+def hardware(backend, fly_rig):
+    made = []
+
+    def make(**changes):
+        made.append(Hardware(rigctl.load_rig(fly_rig, changes), backend.wire(backend.address())))
+        made[-1].connect()
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+def idle(rig, n):
+    return rig.layout.idle[None].repeat(n, axis=0)
+
+
+def test_outputs_and_inputs_share_one_clock(hardware):
+    rows = idle(rig := hardware(), 400)
+    rows[300:, rig.layout.flows["odor"]] = 150
+    rate_hz, channels = rig.start(rows)
+    counts = rig.read(400, 400)
+    odor = channels[3].in_unit(counts[:, 3])
+    assert (rate_hz, channels[3].name) == (20000, "odor")
+    assert np.flatnonzero(odor > 60)[0] == 300 * 20
+    assert (odor[5000:6000].mean(), odor[-500:].mean()) == pytest.approx((50, 150), rel=0.002)
+
+
+def test_running_out_of_samples_is_an_error_and_not_a_repeat(hardware):
+    (rig := hardware()).start(idle(rig, 100))
+    rig.read(150, 150)
+    with pytest.raises(DeviceError, match=r"daq: the outputs ran out.*-200290"):
+        rig.write(idle(rig, 10))
+
+
+def test_a_second_user_of_the_board_is_refused(hardware):
+    (first := hardware()).start(idle(first, 100))
+    with pytest.raises(DeviceError, match="another program is using the board"):
+        (second := hardware()).start(idle(second, 100))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"daq.rate_hz": 15000}, "15001.50 Hz and outputs at 14999.25 Hz"),
+        ({"daq.device": "Dev2"}, 'no NI board named "Dev2". Found: Dev1'),
+        ({"sensors.pid.channel": "ai77"}, "Dev1/ai77 does not exist"),
+        ({"vials.acetone.valve.line": "port1/line3"}, "cannot follow the clock"),
+    ],
+)
+def test_what_the_board_cannot_do_is_refused(hardware, changes, message):
+    with pytest.raises(DeviceError, match=message):
+        (rig := hardware(**changes)).start(idle(rig, 100))
+
+
+def test_the_emulated_library_checks_arrays_as_ctypes_would(hardware):
+    (rig := hardware()).start(idle(rig, 100))
+    with pytest.raises(ctypes.ArgumentError):
+        rig.daq.write(np.zeros((2, 20), np.float32), np.zeros((1, 20), bool))

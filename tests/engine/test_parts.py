@@ -1,0 +1,65 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigctl.engine.quality import Judge
+from rigctl.engine.rings import Ring
+from rigctl.errors import StorageError
+from rigctl.model.streams import Channel, Stream
+
+
+def ring_of_32():
+    ring = Ring(Stream(name="r", dtype="int64", dimensions=("time",), rate_hz=1))
+    ring.memory.unlink()
+    return closing(ring)
+
+
+@given(st.lists(st.integers(0, 32), max_size=10), st.integers(0, 200), st.integers(0, 32))
+def test_a_ring_gives_the_right_rows_or_says_that_they_are_gone(sizes, start, n):
+    with ring_of_32() as ring:
+        for size in sizes:
+            ring.write(ring.head + np.arange(size))
+        start = min(start, ring.head)
+        rows = ring.read(start, stop := min(start + n, ring.head))
+        assert rows is None if start < ring.head - 32 else rows.tolist() == list(range(start, stop))
+
+
+def test_a_ring_refuses_to_overwrite_what_is_not_on_disk():
+    with ring_of_32() as ring:
+        ring.begin()
+        ring.write(np.arange(30))
+        with pytest.raises(StorageError, match="disk is too slow"):
+            ring.write(np.arange(3))
+        ring.release(1)
+        ring.write(np.arange(3))
+        assert ring.recorded == 33
+
+
+def verdict(rig, **changes):
+    rng = np.random.default_rng(0)
+    pulse = np.repeat([0, 1.0, 0], [1000, 1000, 2000])
+    signals = {"pid": pulse, "electrode": 0} | changes
+    signals = {name: values + rng.normal(0, 0.01, 4000) for name, values in signals.items()}
+    channels = [
+        Channel(name=n, kind="other", unit="V", scaling=(0, 3e-4), limits=(-5, 5)) for n in signals
+    ]
+    return Judge(rig, channels).problems(signals, slice(1000, 2000), 50)
+
+
+def test_no_verdict_depends_on_the_size_of_the_response(fly_rig):
+    assert verdict(fly_rig) == []
+    assert verdict(fly_rig, electrode=3.0 * (np.arange(4000) % 4 == 0)) == []
+
+
+def test_a_railed_sensor_is_bad_but_a_sticky_odor_is_not(fly_rig):
+    assert "pid was clipped" in verdict(fly_rig, pid=np.repeat([0, 5.1, 0], [1000, 1000, 2000]))[0]
+    assert (
+        "electrode was clipped" in verdict(fly_rig, electrode=np.repeat([0, -5.1], [3900, 100]))[0]
+    )
+    assert (
+        verdict(fly_rig, pid=np.r_[np.zeros(1000), np.ones(1000), np.exp(-np.arange(2000) / 5000)])
+        == []
+    )

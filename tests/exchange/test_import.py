@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pandas
+import pytest
+
+import rigctl
+from rigctl.errors import InputError
+
+
+def save(path, **columns):
+    pandas.DataFrame(columns).to_csv(path, index=False)
+    return path
+
+
+def test_a_valve_column_gives_a_trial_for_each_opening_despite_ringing(tmp_path):
+    t = np.arange(3000) / 100
+    valve = 5.0 * ((t % 10 >= 4) & (t % 10 < 6)) + np.where(
+        (t % 2 < 0.1), np.cos(100 * np.pi * t), 0
+    )
+    path = save(tmp_path / "a b.csv", time_s=t + 50, valve=valve, pid=np.sin(t))
+    session = rigctl.import_files(
+        tmp_path / "s.zarr", stimulus=f"{path}:pid", valve=f"{path}:valve"
+    )
+    found = [
+        (trial.start_s, trial.odor_on_s, trial.odor_off_s, trial.stop_s) for trial in session.trials
+    ]
+    assert np.array(found) == pytest.approx(
+        np.array([(0, 4, 6, 10), (10, 14, 16, 20), (20, 24, 26, 30)])
+    )
+    assert session.signal("stimulus", trial=1) == pytest.approx(np.sin(t[1000:2000]))
+
+
+def test_a_gap_stays_a_gap_and_no_window_crosses_it(tmp_path):
+    rng = np.random.default_rng(0)
+    x, t = rng.standard_normal(30000), np.arange(30000) / 1000
+    kept = (t < 5) | (t >= 6.5)
+    stimulus = save(tmp_path / "x.csv", time_s=t[kept], x=x[kept])
+    spikes = save(tmp_path / "y.csv", time_ms=1000 * t[x > 1.8] + 20.5)
+    session = rigctl.import_files(tmp_path / "s.zarr", stimulus=stimulus, spikes=spikes)
+    (gap,), model = session.info()["gaps"], session.results["lnp"]["spikes"]
+    assert (gap["start_s"], gap["stop_s"], len(session.trials)) == (5, 6.5, 1)
+    assert np.isnan(session.signal("stimulus")).sum() == 1500
+    assert model["sta_peak_lag_s"] == pytest.approx(0.02, abs=1e-4)
+    assert model["fit_s"] < 24 - 1.5 - 0.3
+
+
+def test_voltage_from_a_file_gives_the_spikes_that_the_run_found(fly_session, tmp_path):
+    path = save(tmp_path / "v.csv", v_mV=fly_session.signal("electrode", trial=0)[:80000])
+    session = rigctl.import_files(tmp_path / "s.zarr", voltage=path, rate_hz=20000)
+    live = fly_session.spike_times("electrode", trial=0)
+    assert session.spike_times("voltage") == pytest.approx(live[live < 4], abs=1e-4)
+
+
+def test_a_failed_import_leaves_nothing_behind(tmp_path):
+    stimulus = save(tmp_path / "x.csv", time_s=[0, 1, 2], x=[1, 2, 3])
+    spikes = save(tmp_path / "y.csv", time_s=[700, 900])
+    with pytest.raises(InputError, match="most spikes lie outside"):
+        rigctl.import_files(tmp_path / "s.zarr", stimulus=stimulus, spikes=spikes)
+    assert sorted(tmp_path.iterdir()) == [stimulus, spikes]
+
+
+def test_the_locust_receptor_has_its_sta_peak_at_6_ms(recordings, cli):
+    folder = recordings / "receptor-white-noise"
+    cli(
+        "import",
+        "--out",
+        "s.zarr",
+        "--stimulus",
+        folder / "stimulus.csv",
+        "--spikes",
+        folder / "spikes.csv",
+    )
+    cli("replay", "s.zarr", "--out", "t.zarr", "--speed", "max")
+    imported, replayed = (
+        json.loads(cli("info", name, "--json"))["results"] for name in ("s.zarr", "t.zarr")
+    )
+    assert replayed == imported
+    assert replayed["spikes"]["spikes"]["count"] == 929
+    assert replayed["lnp"]["spikes"]["sta_peak_lag_s"] == pytest.approx(0.00605, abs=0.001)
+
+
+def test_real_sniffs_match_the_laboratorys_marks_and_latencies_are_plausible(recordings, tmp_path):
+    files = recordings / "sniff-and-glomeruli" / "trial*.csv"
+    source = rigctl.import_files(
+        tmp_path / "s.zarr", sniff=f"{files}:sniff", valve=f"{files}:valve", traces=files
+    )
+    changes = {
+        "sniff.sensor": "thermistor",
+        "sniff.polarity": "positive",
+        "glomeruli.odor_delay_s": 0.08,
+    }
+    session = rigctl.replay(source, tmp_path / "t.zarr", overrides=changes)
+
+    marks = pandas.read_csv(files.with_name("sniff-marks.csv"))
+    near = [
+        np.sum(np.abs(session.inhalation_times(trial - 1) - at) <= 0.05)
+        for trial, at in marks.itertuples(index=False)
+    ]
+    assert np.mean(np.equal(near, 1)) >= 0.9
+    assert session.results["glomeruli"]["odor"]["n_trials"] == 16
+    assert 0.08 <= session.results["glomeruli"]["odor"]["median_latency_s"] <= 0.17
+    assert 0.08 <= np.nanmedian(session.derived.array("trial_latency_s")) <= 0.17

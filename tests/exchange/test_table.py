@@ -1,0 +1,106 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigctl.errors import InputError
+from rigctl.exchange.sources import Source, read_sampled, read_spikes
+from rigctl.exchange.table import read_table
+
+
+def table(text, encoding="utf-8"):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "t.csv").write_bytes(text.encode(encoding))
+        return read_table(path)
+
+
+def sampled(text, wanted=(), **options):
+    options = {"rate_hz": None, "time_unit": None} | options
+    return read_sampled(table(text), list(wanted), several=False, **options)
+
+
+@given(
+    values=st.lists(st.floats(-1e4, 1e4).map(lambda x: round(x, 4)), min_size=3, max_size=12),
+    style=st.sampled_from(
+        [(",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ","), (" , ", ".")]
+    ),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    above=st.sampled_from([[], ["Mouse 12, day 3", ""], ["# exported 2020"], ["\ufeffRig B"]]),
+    header=st.sampled_from([("time_s", "pid"), ("Time (s)", "PID [V]"), ('"TIME_S"', '"Pid"')]),
+    filler=st.sampled_from(["", "{0}"]),
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(
+    values, style, newline, above, header, filler
+):
+    separator, decimal = style
+    rows = [
+        separator.join(f"{x:.4f}".replace(".", decimal) for x in (k / 100, v))
+        for k, v in enumerate(values)
+    ]
+    rows.insert(2, filler.format(separator))
+    found = sampled(newline.join([*above, separator.join(header), *rows, ""]), ["pid"])
+    assert (found.rate_hz, found.values[:, 0].tolist()) == (100, pytest.approx(values))
+
+
+def test_times_are_converted_by_their_header_or_by_the_option():
+    assert read_spikes(table("t (ms)\n6,7\n9,9\n13\n"), [], None)["spikes"] == pytest.approx(
+        [0.0067, 0.0099, 0.013]
+    )
+    assert read_spikes(table("# by hand\n6700\n9900\n"), [], "us")["spikes"] == pytest.approx(
+        [0.0067, 0.0099]
+    )
+
+
+def test_units_may_have_ragged_columns():
+    units = read_spikes(table("a_s\tb_s\n0.1\t0.2\n0.3\tNA\n0.5\t\n"), ["a", "b"], None)
+    assert {name: times.tolist() for name, times in units.items()} == {
+        "a": [0.1, 0.3, 0.5],
+        "b": [0.2],
+    }
+
+
+def test_missing_rows_and_cells_become_gaps_and_later_rows_keep_their_time():
+    found = sampled("time_s,x\n1.0,1\n1.1,2\n1.2,\n1.3,4\n1.6,7\n1.7,8\n")
+    assert (found.start_s, found.rate_hz) == (1, pytest.approx(10))
+    assert np.array_equal(
+        found.values[:, 0], [1, 2, np.nan, 4, np.nan, np.nan, 7, 8], equal_nan=True
+    )
+
+
+def test_an_empty_cell_in_a_file_of_one_column_keeps_its_place():
+    values = sampled("x\n1\n2\nNaN\n4\n\n", rate_hz=10).values[:, 0]
+    assert np.array_equal(values, [1, 2, np.nan, 4], equal_nan=True)
+
+
+def test_times_that_were_rounded_still_give_the_rate():
+    text = "time_s,x\n" + "".join(f"{k / 3000:.4f},{k}\n" for k in range(3001))
+    found = sampled(text)
+    assert (found.rate_hz, len(found.values)) == (3000, 3001)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,x\n0,1\n1,2\n", "--time-unit"),
+        ("x\n1\n2\n", "--rate"),
+        ("time_s,x,y\n0,1,2\n1,2,3\n", "FILE:COLUMN, with one of: x, y"),
+        ("time_s,x\n0,1\n1,2\n2,oops\n3,4\n", 'line 4, column "x": "oops" is not a number'),
+        ("time_s,x\n0,1\n2,2\n1,3\n", "does not rise"),
+        ("time_s,x\n0,1\n1,2\n1.3,3\n4.1,4\n4.6,4\n9,4\n", "not evenly spaced"),
+        ("time_s\tx\n0\t1,234\n1\t2,345\n", "thousands separator"),
+        ("time_s;x\n0;1.234,5\n1;2,5\n2;3,5\n", "not a number"),
+        ("only words\n", "no row of numbers"),
+        ("", "no row of numbers"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_gets_its_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        sampled(text)
+
+
+def test_a_drive_letter_is_not_a_column():
+    assert Source.parse(r"C:\data\a.csv").columns == []
+    assert Source.parse(r"C:\data\a.csv:roi 1, roi2").columns == ["roi 1", "roi2"]
