@@ -108,6 +108,9 @@ class ExhalationGate:
         flow = self._flow(history)
         low, high = np.quantile(flow, [0.05, 0.95])
         still = flow.mean()
+        # A sensor that has just died leaves a history with breaths in it, but no two levels.
+        if not min(high - still, still - low) > 5 * robust_sd(np.diff(flow)):
+            return None
         # A thermistor starts to warm while the inhalation is still slowing down.
         depth = 0.6 if self._slope else 0.15
         return still + depth * (low - still), still + 0.3 * (high - still)

@@ -34,10 +34,11 @@ def test_the_gate_fires_while_the_mouse_breathes_out(kind, polarity):
     assert np.mean(flow[fired] < 0) >= 0.9
 
 
-def test_a_sensor_that_shows_only_noise_gives_no_breath_and_opens_no_gate():
-    noise = np.random.default_rng(0).standard_normal(5000)
+@pytest.mark.parametrize("alive_ms", [0, 40, 90, 300])
+def test_a_dead_sensor_gives_no_breath_and_opens_no_gate(alive_ms):
+    noise = 1e-3 * np.random.default_rng(0).standard_normal(5000)
     gate = sniff.ExhalationGate(rate_hz=1000, sensor="pressure")
-    gate.feed(noise[:2000])
+    gate.feed(np.r_[breathe("pressure", "negative")[2][:alive_ms], noise[alive_ms:2000]])
     gate.arm()
     assert not any(gate.feed(noise[k : k + 1]) for k in range(2000, 3000))
     assert not len(sniff.inhalation_onsets(noise, rate_hz=1000, sensor="pressure"))
