@@ -26,6 +26,7 @@ class Controls(QWidget):
         self.simulate = QCheckBox("Simulate")
         self.folder = QLineEdit(str(Path.cwd()))
         self.connect_button, self.start_button = QPushButton("Connect"), QPushButton("Start")
+        self.resume_button = QPushButton("Resume...")
         self.stop_button = QPushButton("STOP\n(Esc)")
         self.stop_button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
         self.stop_button.setMinimumWidth(130)
@@ -43,6 +44,7 @@ class Controls(QWidget):
         layout.addWidget(self.simulate, 0, 3)
         layout.addWidget(self.connect_button, 0, 4)
         layout.addWidget(self.start_button, 1, 4)
+        layout.addWidget(self.resume_button, 2, 4)
         layout.addWidget(self.stop_button, 0, 5, 3, 1)
         layout.setColumnStretch(1, 1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -77,9 +79,8 @@ class Controls(QWidget):
         for widget in (self.protocol, self.folder, *self._browse[1:], self.connect_button):
             widget.setEnabled(not (recording or busy))
         self.connect_button.setText("Disconnect" if connected else "Connect")
-        self.start_button.setEnabled(
-            connected and self.protocol.count() > 0 and not (recording or busy)
-        )
+        for widget in (self.start_button, self.resume_button):
+            widget.setEnabled(connected and self.protocol.count() > 0 and not (recording or busy))
 
     def _rig_changed(self) -> None:
         rig: Path = self.rig.currentData()

@@ -33,18 +33,19 @@ class Scope(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         traces = self.addLayout()
         shown = [c for c in engine.channels.values() if c.kind not in ("command", "exposure")]
         for row, channel in enumerate(shown):
-            plot = traces.addPlot(row=row, col=0, enableMenu=False)
+            colour = _COLOURS.get(channel.kind, "#BBBBBB")
+            label = f"{html.escape(channel.name)}<br>({channel.unit})"
+            traces.addLabel(label, row=row, col=0, color=colour, justify="right")
+            plot = traces.addPlot(row=row, col=1, enableMenu=False)
             plot.setXRange(-SPAN_S, 0, padding=0)
             plot.setMouseEnabled(x=False)
-            plot.getAxis("left").setWidth(64)
-            plot.setLabel("left", f"{html.escape(channel.name)} ({channel.unit})")
-            plot.getAxis("left").enableAutoSIPrefix(False)
+            plot.getAxis("left").setWidth(44)
             plot.getAxis("bottom").setStyle(showValues=channel is shown[-1])
             if channel.kind == "flow":
                 plot.setYRange(0, engine.rig.flow[channel.name].full_scale_sccm)
             elif channel.kind == "valve":
                 plot.setYRange(0, 5)
-            self.curves[channel.name] = plot.plot(pen=_COLOURS.get(channel.kind, "#BBBBBB"))
+            self.curves[channel.name] = plot.plot(pen=colour)
         plot.setLabel("bottom", "Time (s)")
         if engine.rig.camera:
             view = self.addViewBox(lockAspect=True, invertY=True, enableMenu=False)

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PyQt5.QtCore import Qt, QTimer
 from PyQt5.QtGui import QCloseEvent, QKeySequence
 from PyQt5.QtWidgets import (
+    QFileDialog,
     QLabel,
     QMessageBox,
     QPlainTextEdit,
-    QProgressBar,
     QShortcut,
     QVBoxLayout,
     QWidget,
@@ -25,6 +26,7 @@ from rigctl.errors import RunError, explain
 from rigctl.model.results import headlines
 
 from .controls import Controls
+from .run_bar import RunBar
 from .scope import Scope
 
 _REFRESH_MS = 40
@@ -38,8 +40,7 @@ class Window(QWidget):
         self.controls, self.scope = Controls(), Scope()
         self.banner, self.alarm = _label("#E69F00", "black"), _label("#b3261e", "white")
         self.banner.setText("SIMULATED: no hardware is driven, and the data is not from an animal.")
-        self.progress, self.results = QProgressBar(), QPlainTextEdit()
-        self.progress.setRange(0, 1000)
+        self.run_bar, self.results = RunBar(), QPlainTextEdit()
         self.results.setReadOnly(True)
         self.results.setFixedHeight(96)
         layout = QVBoxLayout(self)
@@ -48,7 +49,7 @@ class Window(QWidget):
             self.controls,
             self.alarm,
             self.scope,
-            self.progress,
+            self.run_bar,
             self.results,
         ):
             layout.addWidget(widget, stretch=int(widget is self.scope))
@@ -61,7 +62,8 @@ class Window(QWidget):
         self._alarms_shown = 0
         self._stop_wanted = self._quitting = False
         self.controls.connect_button.clicked.connect(self._toggle_connection)
-        self.controls.start_button.clicked.connect(self._start)
+        self.controls.start_button.clicked.connect(lambda: self._start(self.controls.new_session()))
+        self.controls.resume_button.clicked.connect(self._resume)
         self.controls.stop_button.clicked.connect(self.stop)
         escape = QShortcut(QKeySequence(Qt.Key.Key_Escape), self)
         escape.setContext(Qt.ShortcutContext.ApplicationShortcut)
@@ -124,11 +126,16 @@ class Window(QWidget):
         self.engine = engine
         self.scope.show_rig(engine)
 
-    def _start(self) -> None:
+    def _start(self, out: Path, *, resume: bool = False) -> None:
         engine, self._stop_wanted = self.engine, False
         assert engine
-        protocol, out = self.controls.protocol.currentData(), self.controls.new_session()
-        self._do("Checking the protocol...", lambda: engine.start(protocol, out), self._started)
+        start = partial(engine.start, self.controls.protocol.currentData(), out, resume=resume)
+        self._do("Checking the protocol...", start, self._started)
+
+    def _resume(self) -> None:
+        near = str(self.run.path) if self.run else self.controls.folder.text()
+        if name := QFileDialog.getExistingDirectory(self, "The session to resume", near):
+            self._start(Path(name), resume=True)
 
     def _started(self, run: Run) -> None:
         self.run, self._alarms_shown = run, 0
@@ -160,22 +167,14 @@ class Window(QWidget):
 
     def _show_run(self) -> None:
         run, lines = self.run, []
-        status, share = "Streaming" if self.engine else "Not connected", 0.0
+        idle = "Streaming" if self.engine else "Not connected"
+        self.run_bar.show_run(run, idle, self._task[2] if self._task else None)
         if run:
-            status = f"{run.n_settled} of {run.n_planned} trials, {run.elapsed_s:.0f} s"
-            share = min(run.elapsed_s / (run.expected_s or 1), 0.99)
-            if run.done and run.end:
-                status = f"{run.end.reason.capitalize()}: {status}"
-                share = 1 if run.end.reason == "completed" else share
-            elif run.condition:
-                status += f", {run.condition}"
             lines = [f"{'Saved in' if run.done else 'Recording to'} {run.path}"]
             lines += headlines(run.results.summary)
             if len(run.alarms) > self._alarms_shown:
                 self._alarms_shown = len(run.alarms)
                 self.alarm.setText(run.alarms[-1])
-        self.progress.setFormat((self._task[2] if self._task else status).replace("%", "%\u200b"))
-        self.progress.setValue(round(1000 * share))
         if (text := "\n".join(lines)) != self.results.toPlainText():
             bar = self.results.verticalScrollBar()
             assert bar

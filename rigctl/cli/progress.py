@@ -43,14 +43,7 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
                 alarms_shown[run] += 1
             text = f"{run.n_settled}/{run.n_planned} trials"
             text += ", paused" if run.paused else f", {run.condition}" if run.condition else ""
-            total = max(run.expected_s or 0, run.elapsed_s)
-            finished = run.done and run.n_settled >= run.n_planned
-            bar.update(
-                task,
-                total=total,
-                completed=total if finished else 0.99 * run.elapsed_s,
-                status=text,
-            )
+            bar.update(task, total=1, completed=run.progress, status=text)
 
         try:
             yield update

@@ -69,6 +69,13 @@ class Run:
         return self._crew.rings.recorded_s() if self._began else 0.0
 
     @property
+    def progress(self) -> float:
+        """From 0 to 1, by the expected duration."""
+        if self.done and self.end and self.end.reason == FinishReason.COMPLETED:
+            return 1.0
+        return min(self.elapsed_s / self.expected_s, 0.99) if self.expected_s else 0.0
+
+    @property
     def n_settled(self) -> int:
         """The planned trials that are behind us."""
         return len(self._schedule.settled) if self._schedule else len(self.trials)

@@ -36,11 +36,16 @@ def test_a_bad_protocol_then_a_good_one_stopped_with_escape(qtbot, window, bench
     controls.protocol.setCurrentText("white-noise.toml")
     click(qtbot, controls.start_button, lambda: window.run)
     qtbot.waitUntil(lambda: np.max(window.scope.curves["pid"].getData()[1]) > 1, timeout=10_000)
+    qtbot.keyClicks(window.run_bar.note, "looks good\r")
+    click(qtbot, window.run_bar.redo, lambda: window.run.trials)
+    qtbot.waitUntil(fly.odor_is_on, timeout=10_000)
     qtbot.keyClick(window, Qt.Key_Escape)
-    qtbot.waitUntil(lambda: window.progress.format().startswith("Aborted"), timeout=10_000)
+    qtbot.waitUntil(lambda: window.run_bar.progress.format().startswith("Aborted"), timeout=10_000)
     assert fly.safe_since()
     assert not window.alarm.isVisible()
-    assert rigctl.open_session(window.run.path).finish_reason == "aborted"
+    session = rigctl.open_session(window.run.path)
+    assert [trial.status for trial in session.trials] == ["redone", "aborted"]
+    assert (session.finish_reason, session.notes[0].text) == ("aborted", "looks good")
 
 
 def test_closing_mid_run_asks_and_then_leaves_the_rig_safe(qtbot, window, bench, monkeypatch):
