@@ -29,22 +29,23 @@ class Nonlinearity:
         low, high = np.quantile(outputs[:, :: max(1, len(response) // 20000)], [0.002, 0.998], 1)
         axes = np.linspace(low, np.where(high > low, high, low + 1), size, axis=1)
         cell = np.ravel_multi_index(tuple(np.rint(_on_grid(axes, outputs)).astype(int)), shape)
-        visits = np.bincount(cell, minlength=size ** len(outputs)).astype(np.float64)
-        mean = response.mean()
-        sums = np.bincount(cell, response - mean, minlength=len(visits))
-
+        visits, sums, squares = (
+            np.bincount(cell, response**power, minlength=size ** len(outputs)) for power in range(3)
+        )
         bend, same = np.diff(np.eye(size), 2, axis=0), np.eye(size)
         rough = bend.T @ bend
         if len(outputs) == 2:
             rough = np.kron(rough, same) + np.kron(same, rough)
-        rough = (rough + 1e-8 * np.eye(len(visits))) * visits.mean()
-        # One decomposition diagonalises the fit for every penalty.
-        share, basis = linalg.eigh(np.diag(visits), np.diag(visits) + rough)
-        gains = 1 / (share + np.logspace(-3, 4, 22)[:, None] * (1 - share))
-        fits = (sums @ basis * gains) @ basis.T
-        residual = np.sum((response - mean) ** 2) - 2 * fits @ sums + fits**2 @ visits
-        best = np.argmin(residual / (1 - gains @ share / (len(response) + 1)) ** 2)
-        return cls(axes, (fits[best] + mean).reshape(shape), visits.reshape(shape))
+        mean = float(response.mean())
+        centred = np.array(
+            [visits, sums - mean * visits, squares - mean * (2 * sums - mean * visits)]
+        )
+        values = mean + _smooth(centred, rough, len(response))
+        if response.min() == 0 < mean:
+            # Spike counts are noisier where the rate is high, and so must weigh less there.
+            weights = mean / np.maximum(values, mean / 4)
+            values = mean + _smooth(centred * weights, rough, len(response))
+        return cls(axes, values.reshape(shape), visits.reshape(shape))
 
     def __call__(self, outputs: Array) -> Array:
         response: Array = ndimage.map_coordinates(
@@ -55,6 +56,18 @@ class Nonlinearity:
     def masked(self) -> Array:
         """The values, with NaN where the stimulus hardly went."""
         return np.where(self.visits >= _MIN_BINS_VISITED, self.values, np.nan)
+
+
+def _smooth(moments: Array, rough: Array, n: int) -> Array:
+    weights, sums, squares = moments
+    rough = (rough + 1e-8 * np.eye(len(weights))) * weights.mean()
+    # One decomposition diagonalises the fit for every penalty.
+    share, basis = linalg.eigh(np.diag(weights), np.diag(weights) + rough)
+    gains = 1 / (share + np.logspace(-3, 4, 22)[:, None] * (1 - share))
+    fits = (sums @ basis * gains) @ basis.T
+    residual = squares.sum() - 2 * fits @ sums + fits**2 @ weights
+    best: Array = fits[np.argmin(residual / (1 - gains @ share / (n + 1)) ** 2)]
+    return best
 
 
 def _on_grid(axes: Array, outputs: Array) -> Array:

@@ -54,8 +54,9 @@ def read_sampled(
     clock = _time_column(table, rate_hz)
     columns = _choose(table, wanted, [c for c in table.columns if c is not clock], several)
     values = np.column_stack([column.numbers() for column in columns])
-    if len(values) < 2 or np.isnan(values).all(axis=0).any():
-        raise InputError(f"{table.path}: a signal needs at least two samples.")
+    for column in columns:
+        if np.isfinite(column.values).sum() < 2:
+            raise InputError(f'{table.path}: the column "{column.header}" has under two samples.')
     if clock is None:
         if rate_hz is None:
             raise InputError(
@@ -64,6 +65,9 @@ def read_sampled(
             )
         return Sampled(columns, values, rate_hz, 0.0)
     times = clock.numbers() * _seconds(table, clock, time_unit)
+    # Rows of bare separators, as spreadsheets leave them, are no more data than blank lines.
+    used = ~(np.isnan(times) & np.isnan(values).all(axis=1))
+    times, values = times[used], values[used]
     index, step = _on_grid(table, times)
     if rate_hz is not None and abs(rate_hz * step - 1) > 0.01:
         raise InputError(
@@ -88,7 +92,8 @@ def read_spikes(table: Table, wanted: list[str], time_unit: str | None) -> dict[
 
 
 def _choose(table: Table, wanted: list[str], others: list[Column], several: bool) -> list[Column]:
-    columns = [table.column(name) for name in wanted] or others
+    numeric = [column for column in others if np.isfinite(column.values).any()]
+    columns = [table.column(name) for name in wanted] or numeric or others
     if not columns:
         raise InputError(f"{table.path} has only a time column.")
     if len(columns) > 1 and not several:
@@ -102,7 +107,7 @@ def _choose(table: Table, wanted: list[str], others: list[Column], several: bool
 def _time_column(table: Table, rate_hz: float | None) -> Column | None:
     if not table.has_header and len(table.columns) > 1 and rate_hz is None:
         first = table.columns[0]
-        return first if (np.diff(first.values) > 0).all() else None
+        return first if (np.diff(first.values[~np.isnan(first.values)]) > 0).all() else None
     return next((column for column in table.columns if _TIME_NAMES.fullmatch(column.name)), None)
 
 
@@ -124,7 +129,7 @@ def _on_grid(table: Table, times: Array) -> tuple[Array, float]:
     """Each row's sample number, and the sampling interval. Missing rows leave a gap."""
     steps = np.diff(times)
     if not np.isfinite(times).all() or steps.min() < 0 or times[-1] == times[0]:
-        row = int(np.argmax(~(steps >= 0))) + 2
+        row = int(np.argmax(~(np.diff(times, prepend=times[0]) >= 0))) + 1
         raise InputError(f"{table.path}: the time in data row {row} is missing, or does not rise.")
     rows = np.arange(len(times))
     typical = float(np.median(steps)) or float(steps.mean())

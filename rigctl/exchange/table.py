@@ -17,6 +17,7 @@ MAX_BYTES = 4 << 30
 _HEAD_LINES, _LONGEST_LINE = 300, 1 << 20
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None"]
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error value
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
 
@@ -93,7 +94,6 @@ def read_table(path: Path) -> Table:
             names=range(max(len(headers or []), _width(head[first:], separator))),
             skiprows=first,
             decimal=decimal,
-            comment="#" if not any("#N/A" in line for line in head) else None,
             skipinitialspace=separator != "\t",
             na_values=_MISSING,
             keep_default_na=False,
@@ -104,6 +104,8 @@ def read_table(path: Path) -> Table:
     except pandas.errors.ParserError as error:
         raise InputError(f"{path}: {str(error).split('C error: ')[-1].strip()}.") from None
 
+    if frame[0].dtype.kind not in "fiub":
+        frame = frame[~frame[0].astype("string").str.match(_COMMENT, na=False)]
     columns: list[Column] = []
     for k, (_, cells) in enumerate(frame.items()):
         header = headers[k] if headers and k < len(headers) else ""
@@ -114,13 +116,9 @@ def read_table(path: Path) -> Table:
                 place = f'{path}, {_locate(path, first, problem)}column "{header}"'
                 problem = f'{place}: "{problem}" is not a number.'
             columns.append(Column(header, values, problem))
-    # Rows of bare separators, as spreadsheets leave them, are no more data than blank lines.
-    filled = np.any([~np.isnan(column.values) for column in columns], axis=0)
-    if len(columns) == 1 and filled.any():
-        filled[filled.argmax() : len(filled) - filled[::-1].argmax()] = True
-    return Table(
-        path, [Column(c.header, c.values[filled], c.problem) for c in columns], bool(headers)
-    )
+    filled = np.flatnonzero(np.any([~np.isnan(column.values) for column in columns], axis=0))
+    n = filled[-1] + 1 if len(filled) else 0
+    return Table(path, [Column(c.header, c.values[:n], c.problem) for c in columns], bool(headers))
 
 
 def _fold(text: str) -> str:
@@ -129,13 +127,13 @@ def _fold(text: str) -> str:
 
 def _cells(line: str, separator: str | None) -> list[str]:
     if separator is None:
-        return line.split()
+        return [cell.strip('"') for cell in line.split()]
     cells = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 
 def _width(lines: list[str], separator: str | None) -> int:
-    return max(len(_cells(line, separator)) for line in lines if not line.lstrip().startswith("#"))
+    return max(len(_cells(line, separator)) for line in lines if not _COMMENT.match(line))
 
 
 def _is_number(cell: str) -> bool:
@@ -151,16 +149,26 @@ def _first_data_row(rows: list[list[str]]) -> int | None:
     keys = [cells[key] if key < len(cells) else "no cell" for cells in rows]
     data = [n for n, cell in enumerate(keys) if _is_number(cell)]
     # A title may hold a number too, so data starts where two rows of numbers meet.
-    start = next((n for n in data if n + 1 in data), data[0])
-    while start and keys[start - 1] in _MISSING[1:]:
+    start = next(
+        (n for n in data if n + 1 in data or "".join(keys[n + 1 : n + 2]) in _MISSING), data[0]
+    )
+    while start and _is_spoilt_data(rows[start - 1], keys[start - 1], rows[: start - 1]):
         start -= 1
     return start
+
+
+def _is_spoilt_data(cells: list[str], key: str, above: list[list[str]]) -> bool:
+    """Whether a row is data that has no number in its key cell, and so is not the header."""
+    if key in _MISSING[1:]:
+        return True
+    has_header = bool(above) and len(above[-1]) == len(cells) and all(above[-1])
+    return has_header and any(re.search(r"\d[.,]\d|^#|^-?inf$", cell) for cell in cells)
 
 
 def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | None, str]:
     """The separator, the first line of data, the headers, and the decimal mark."""
     lines = [(k, line) for k, line in enumerate(head) if line.strip(' \t\r\n,;"')]
-    body = [(k, line) for k, line in lines if not line.lstrip().startswith("#")]
+    body = [(k, line) for k, line in lines if not _COMMENT.match(line)]
     tail = [line.strip(" \r\n") for _, line in body[-9:]]
     separator = next((s for s in ";\t|," if 2 * sum(s in line for line in tail) > len(tail)), None)
     rows = [(k, _cells(line, separator)) for k, line in body]
@@ -181,12 +189,15 @@ def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | N
     if (
         headers
         and len(above) > 1
-        and all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|", c) for c in headers)
+        and all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|a\.?u\.?|-|", c) for c in headers)
     ):
         names = _cells(above[-2], separator)  # the last line holds only the units
         if len(names) == len(headers):
-            units = [unit.strip("()[]") for unit in headers]
-            headers = [f"{n} ({u})" if u else n for n, u in zip(names, units, strict=True)]
+            units = [unit.strip("()[]-") for unit in headers]
+            headers = [
+                f"{n} ({u})" if u and not n.endswith(f"_{u}") else n
+                for n, u in zip(names, units, strict=True)
+            ]
 
     commas = [c for _, cells in rows[start:] for c in cells if "," in c and _is_number(c)]
     if commas and separator != ";" and all(_GROUPED.fullmatch(cell) for cell in commas):

@@ -56,4 +56,5 @@ def headlines(summary: dict[str, Any]) -> list[str]:
             line += f", primacy set {found['primacy_set']}"
         lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
+    lines += summary.get("notices", [])
     return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

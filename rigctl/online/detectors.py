@@ -63,11 +63,10 @@ def spike_detector(signal: Signal, settings: AnalysisSettings) -> Detector:
     return Detector(signal, find, (0.03, 0.03), 0.9 * settings.spikes.dead_time_s)
 
 
-def breath_detector(signal: Signal, settings: AnalysisSettings) -> Detector:
-    find = partial(
-        sniff.inhalation_onsets,
-        rate_hz=signal.rate_hz,
-        sensor=settings.sniff.sensor or signal.channel.details.get("sensor", "pressure"),
-        polarity=settings.sniff.polarity or signal.channel.details.get("polarity"),
-    )
+def breath_detector(signal: Signal, settings: AnalysisSettings) -> Detector | None:
+    """None if the sensor is not described: a guess would move every onset by part of a breath."""
+    described = signal.channel.details | settings.sniff.model_dump(exclude_none=True)
+    if not {"sensor", "polarity"} <= described.keys():
+        return None
+    find = partial(sniff.inhalation_onsets, rate_hz=signal.rate_hz, **described)
     return Detector(signal, find, (1.5, 0.3), sniff.MIN_BREATH_S)

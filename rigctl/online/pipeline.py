@@ -24,6 +24,13 @@ from .lnp_stage import LnpStage, Response, graded_response, spike_response
 from .traces import FrameTraces, ImportedTraces
 
 
+_UNKNOWN_SENSOR = (
+    "Inhalations and latencies need the sniff sensor described. Replay or analyze with "
+    "--set sniff.sensor=pressure|thermistor|flow --set sniff.polarity=positive|negative, the way "
+    "the signal goes during inhalation."
+)
+
+
 class Pipeline:
     """Follows a session's segments in order, and stores what it derives at `out`."""
 
@@ -36,6 +43,7 @@ class Pipeline:
         self._spikes: dict[str, list[Times]] = {}
         self._breaths: list[Times] = []
         self._steps: list[Callable[[], bool]] = []
+        self._notices: list[str] = []
         self.segments_done = 0
 
     def begin(self, feed: Feed) -> None:
@@ -50,7 +58,10 @@ class Pipeline:
 
         inhalations = None
         for signal in feed.signals("sniff")[:1]:
-            inhalations = self._detect(breath_detector(signal, settings), timestamps(INHALATIONS))
+            if (detector := breath_detector(signal, settings)) is None:
+                self._notice(_UNKNOWN_SENSOR)
+                return
+            inhalations = self._detect(detector, timestamps(INHALATIONS))
             self._breaths.append(inhalations)
         if FRAMES in feed.taps:
             self._frames.begin(feed)
@@ -80,7 +91,7 @@ class Pipeline:
         self.end()
 
     def publish(self, *, complete: bool) -> Results:
-        results = Results()
+        results = Results({"notices": list(self._notices)} if self._notices else {})
         if self._spikes:
             results.summary["spikes"] = {
                 unit: {"count": sum(times.count for times in parts)}
@@ -97,6 +108,10 @@ class Pipeline:
         self._writer.save(results, complete=complete)
         return results
 
+    def _notice(self, text: str) -> None:
+        if text not in self._notices:
+            self._notices.append(text)
+
     def _follow_spikes(self, feed: Feed) -> dict[str, Response]:
         units = {}
         for number, signal in enumerate(feed.signals("electrode")):
@@ -104,6 +119,10 @@ class Pipeline:
                 stream = timestamps(f"spikes_{number}", signal.channel.name)
                 detector = spike_detector(signal, self._settings)
                 units[signal.channel.name] = self._detect(detector, stream)
+            else:
+                self._notice(
+                    f"Spikes are found only in voltage sampled at {MIN_RATE_HZ} Hz or more."
+                )
         for signal in feed.signals("spikes"):
             units[signal.channel.name] = Times()
             self._steps.append(partial(_take_given, signal, units[signal.channel.name]))

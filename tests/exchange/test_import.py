@@ -85,6 +85,7 @@ def test_real_sniffs_match_the_laboratorys_marks_and_latencies_are_plausible(rec
     source = rigctl.import_files(
         tmp_path / "s.zarr", sniff=f"{files}:sniff", valve=f"{files}:valve", traces=files
     )
+    assert list(source.results) == ["notices"]  # no guess is made about the sensor
     changes = {
         "sniff.sensor": "thermistor",
         "sniff.polarity": "positive",

@@ -75,6 +75,12 @@ def test_an_empty_cell_in_a_file_of_one_column_keeps_its_place():
     assert np.array_equal(values, [1, 2, np.nan, 4], equal_nan=True)
 
 
+def test_rows_without_times_keep_their_places_among_comments():
+    rows = table("a,b\nNaN,NaN\n1,2\n# paused\nNA,NA\n3,4\n5,6\n,\n")
+    found = read_sampled(rows, [], several=True, rate_hz=1, time_unit=None)
+    assert np.array_equal(found.values[:, 0], [np.nan, 1, np.nan, 3, 5], equal_nan=True)
+
+
 def test_times_that_were_rounded_still_give_the_rate():
     text = "time_s,x\n" + "".join(f"{k / 3000:.4f},{k}\n" for k in range(3001))
     found = sampled(text)
@@ -92,6 +98,7 @@ def test_times_that_were_rounded_still_give_the_rate():
         ("time_s,x\n0,1\n1,2\n1.3,3\n4.1,4\n4.6,4\n9,4\n", "not evenly spaced"),
         ("time_s\tx\n0\t1,234\n1\t2,345\n", "thousands separator"),
         ("time_s;x\n0;1.234,5\n1;2,5\n2;3,5\n", "not a number"),
+        ("time_s,x\n#DIV/0!,1\n1,2\n2,3\n", '"#DIV/0!" is not a number'),
         ("only words\n", "no row of numbers"),
         ("", "no row of numbers"),
     ],
