@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -63,9 +63,9 @@ class NiDaq(Daq[NiConfig]):
                 f'there is no NI board named "{self.config.device}". '
                 f"Found: {', '.join(found) or 'none'}. Check its cable, and its name in NI MAX."
             )
-        with self._worded():
-            # One that expired when an earlier run was killed blocks every digital write.
-            self._watchdog = self._new_watchdog()
+        # A watchdog that expired when an earlier run was killed blocks every digital write.
+        with suppress(nidaqmx.DaqError):
+            self._arm_watchdog({})
         self.stop()
 
     def start(self, wiring: Wiring, volts: Array, levels: Array) -> Timing:
@@ -139,9 +139,9 @@ class NiDaq(Daq[NiConfig]):
             self._drop(name)
         if watchdog := self._watchdog:
             self._watchdog = None
-            with self._worded(), watchdog:
-                watchdog.stop()
+            with suppress(self._ni.DaqError), watchdog:
                 watchdog.clear_expiration()
+                watchdog.stop()
 
     def close(self) -> None:
         self.stop()
@@ -174,7 +174,8 @@ class NiDaq(Daq[NiConfig]):
                 )
                 for line, high in safe_levels.items()
             ]
-            self._watchdog.cfg_watchdog_do_expir_states(states)
+            if states:
+                self._watchdog.cfg_watchdog_do_expir_states(states)
             self._watchdog.start()
 
     def _path(self, terminal: str) -> str:

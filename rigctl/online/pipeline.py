@@ -23,7 +23,6 @@ from .glomeruli_stage import GlomeruliStage
 from .lnp_stage import LnpStage, Response, graded_response, spike_response
 from .traces import FrameTraces, ImportedTraces
 
-
 _UNKNOWN_SENSOR = (
     "Inhalations and latencies need the sniff sensor described. Replay or analyze with "
     "--set sniff.sensor=pressure|thermistor|flow --set sniff.polarity=positive|negative, the way "

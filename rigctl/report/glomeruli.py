@@ -59,7 +59,14 @@ def _responses(
         colour = colormaps["viridis"](0.9 * place / max(len(primacy) - 1, 1))
         axes[1].plot(times_ms, dff[roi], color=colour, lw=0.9)
         axes[1].plot(
-            latency_ms[roi], np.interp(latency_ms[roi], times_ms, dff[roi]), "o", color=colour, ms=3
+            latency_ms[roi],
+            np.interp(latency_ms[roi], times_ms, dff[roi]),
+            "o",
+            color=colour,
+            mec="black",
+            mew=0.5,
+            ms=4,
+            zorder=3,
         )
     axes[1].axvline(0, color=GREY, lw=0.5)
     axes[1].set(
