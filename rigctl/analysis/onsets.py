@@ -7,6 +7,7 @@ from .arrays import Array
 
 _ONSET_STEP_S = 0.002
 _SEARCH_S = 0.16
+_RISE_S = 0.12
 _REST_S = 0.25
 # Rises follow 1 - exp(-(t / tau) ** power): from an abrupt start to a gentle one.
 _TAU_S, _POWER = (
@@ -22,7 +23,11 @@ def fit_onsets(traces: Array, times: Array, variance: Array, window_s: float) ->
     smooth = ndimage.gaussian_filter1d(traces, 0.015 / step, axis=1, mode="nearest")
     smooth[:, (times < 0) | (times > window_s + 0.1)] = -np.inf
     # Only the first rise is fitted: later sniffs add rises of their own.
-    anchors = (smooth >= 0.4 * smooth.max(axis=1, keepdims=True)).argmax(axis=1)
+    top = smooth.max(axis=1, keepdims=True)
+    clear = np.minimum(np.maximum(3 * np.sqrt(variance)[:, None], 0.1 * top), 0.4 * top)
+    begun_s = times[(smooth >= clear).argmax(axis=1)][:, None]
+    first_top = np.where(times <= begun_s + _RISE_S, smooth, -np.inf).max(axis=1, keepdims=True)
+    anchors = (smooth >= np.maximum(0.4 * first_top, clear)).argmax(axis=1)
 
     reach = max(_SEARCH_S, 4 * step)
     before = np.arange(-_ONSET_STEP_S * 5, reach + _ONSET_STEP_S, _ONSET_STEP_S)

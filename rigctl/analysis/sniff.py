@@ -54,6 +54,9 @@ def inhalation_onsets(
         peak = rise + flow[rise : ends[after]].argmax()
         # The upstroke, followed back to no flow, is unmoved by a pause before the breath.
         upstroke = flow[start : peak + 1] / flow[peak]
+        if sensor == "thermistor":
+            upstroke = _after_pause(upstroke)
+            start = peak + 1 - len(upstroke)
         early, late = _last_crossing(upstroke, 0.2), _last_crossing(upstroke, 0.6)
         onset = ((start + early - (late - early) / 2) * factor + (factor - 1) / 2) / rate_hz
         if onset >= (onsets[-1] + MIN_BREATH_S if onsets else 0):
@@ -127,6 +130,18 @@ def _sign(sensor: str, polarity: Polarity | None) -> int:
 def is_breathing(x: Array) -> bool:
     """False for a flat or unplugged sensor, whose spread is all sample-to-sample noise."""
     return bool(x.std() > 1.5 * robust_sd(np.diff(x, 2)) / np.sqrt(6) and np.ptp(x) > 0)
+
+
+def _after_pause(upstroke: Array) -> Array:
+    """A thermistor cools in a pause too. The inhalation is the rise from the dip that follows."""
+    back = upstroke[::-1]
+    dips = np.minimum.accumulate(back)
+    if not len(humps := np.flatnonzero((back - dips > 0.08) & (dips < 0.7))):
+        return upstroke
+    foot = int(back[: humps[0]].argmin())
+    level = max(back[foot], 0)
+    rise: Array = (upstroke[-foot - 1 :] - level) / (1 - level)
+    return rise
 
 
 def _last_crossing(values: Array, level: float) -> float:

@@ -3,6 +3,7 @@
 import json
 import zlib
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 from rigctl.analysis.arrays import Array
@@ -18,17 +19,20 @@ from . import plumbing
 MAX_PHASE_S = 3600
 # The pause that tells one trial's frames from the next one's.
 CAMERA_REST_TICKS = 200
+_VALVE_CLOSING_TICKS = 50
 
 
 @dataclass(frozen=True)
 class Step:
-    """`rows` has a row for each tick, or one row that is held."""
+    """`rows` has a row for each tick, or one row that is held. With no name, a phase goes on."""
 
     name: str
     n_ticks: int
     rows: Array
     gated: bool = False
     use: Literal["fit", "test"] | None = None
+    exposes: bool = False
+    """Whether the stimulus reaches the animal."""
     clipped: float = 0.0
 
     def digest(self) -> str:
@@ -73,6 +77,7 @@ def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Progr
             raise InputError(f'{place}, phase "{phase.name}": {error}') from None
         upcoming = steps[0].rows[0]
     _check_gates(place, steps, ticks(rig.daq.output_lead_s))
+    steps = _with_flows_held(steps, layout)
 
     dark = 0
     for step in reversed(steps):
@@ -85,9 +90,25 @@ def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Progr
         params = json.loads(json.dumps(plain(dict(trial.params))))
     except TypeError as error:
         raise InputError(f"{place}: params cannot be stored. {error}.") from None
-    exposed = [k for k, phase in enumerate(phases) if _reaches_animal(phase)]
+    exposed = [k for k, step in enumerate(steps) if step.exposes]
     peak = _peak_ppm([steps[k].rows for k in exposed], rig, layout)
     return Program(planned, str(trial.condition), trial.blank, params, steps, exposed, peak)
+
+
+def _with_flows_held(steps: list[Step], layout: Layout) -> list[Step]:
+    """A valve shuts late, so a flow that rose at the same moment would give a puff of odor."""
+    held, flows, vials = [steps[0]], slice(len(layout.flows)), list(layout.vials.values())
+    end = Step("end", 0, layout.idle[None])
+    for before, step in pairwise([*steps, end]):
+        last, rows = before.rows[-1], step.rows.copy()
+        shuts = last[vials].any() and not rows[0, vials].any()
+        if shuts and (last[flows] != rows[0, flows]).any() and not (step.gated or step.use):
+            rows[0, flows] = last[flows]
+            n = min(_VALVE_CLOSING_TICKS, step.n_ticks or _VALVE_CLOSING_TICKS)
+            held.append(replace(step, n_ticks=n, rows=rows))
+            step = replace(step, name="", n_ticks=step.n_ticks - n)
+        held += [step] * (step.n_ticks > 0)
+    return held
 
 
 def _reaches_animal(phase: Phase) -> bool:
@@ -97,7 +118,14 @@ def _reaches_animal(phase: Phase) -> bool:
 def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
     _check_phase(phase, rig)
     rows = layout.idle[None].copy()
-    step = Step(phase.name, ticks(phase.duration_s), rows, phase.until is not None, phase.use)
+    step = Step(
+        phase.name,
+        ticks(phase.duration_s),
+        rows,
+        phase.until is not None,
+        phase.use,
+        _reaches_animal(phase),
+    )
     if phase.odor is None:
         # Flows settle on the next odor's first value before its vial opens.
         rows[0, : len(layout.flows)] = upcoming[: len(layout.flows)]

@@ -126,7 +126,9 @@ class Recorder:
             start_s=self.seconds(first),
             stop_s=self.seconds(trial.stop),
             phases=tuple(
-                (s.name, self.seconds(t)) for s, t in zip(program.steps, trial.starts, strict=False)
+                (s.name, self.seconds(t))
+                for s, t in zip(program.steps, trial.starts, strict=False)
+                if s.name
             ),
             odor_on_s=self.seconds(first + on_off[0]) if on_off else None,
             odor_off_s=self.seconds(first + on_off[1]) if on_off else None,

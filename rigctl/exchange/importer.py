@@ -1,10 +1,11 @@
 """Makes a session from a lab's own files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -31,6 +32,7 @@ KINDS: dict[str, Kind] = {
 }
 _SEVERAL = ("response", "voltage", "traces")
 _HELD_OUT = 0.2
+_BOUNCE_S = 0.004
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,12 @@ def _read(
     names = [channel.name for stream, _ in data for channel in stream.channels]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f'Two imported columns would both be named "{twice}". Rename one.')
-    for (stream, _), model in zip(data, like, strict=False):
-        rates = stream.rate_hz or 1, model.rate_hz or 1
-        if stream.channels != model.channels or abs(rates[0] / rates[1] - 1) > 1e-4:
+    for k, model in enumerate(like):
+        stream, rows = data[k]
+        # Rounded times give slightly different rates. Two agree if their ends differ by a sample.
+        slip = abs((stream.rate_hz or 1) / (model.rate_hz or 1) - 1) * len(rows)
+        data[k] = stream.model_copy(update={"rate_hz": model.rate_hz}), rows
+        if stream.channels != model.channels or slip > 1:
             raise InputError(
                 f"{files[stream.name.split('_')[0]]} differs from the first file in its columns "
                 "or its rate. Import it as a session of its own."
@@ -162,13 +167,7 @@ def _events(
         ]
     if "stimulus" in sampled:
         stream, rows = sampled["stimulus"]
-        start_s, split_s, stop_s = (
-            stream.time_of(round(len(rows) * f)) for f in (0, 1 - _HELD_OUT, 1)
-        )
-        events.append(Span(segment=segment, time_s=start_s, stop_s=split_s, use="fit", key=""))
-        events.append(
-            Span(segment=segment, time_s=split_s, stop_s=stop_s, use="test", key=str(segment))
-        )
+        events += _spans(stream, len(rows), [e for e in events if isinstance(e, Gap)], segment)
 
     pulses: list[tuple[float | None, float | None]] = [(None, None)]
     borders = [0.0, end_s]
@@ -193,16 +192,33 @@ def _events(
     return [*events, End(segment=segment, time_s=end_s, reason=FinishReason.COMPLETED)]
 
 
+def _spans(stream: Stream, n: int, gaps: list[Gap], segment: int) -> Iterator[Span]:
+    """The stretches between gaps: to fit on at first, and to score on towards the end."""
+    at, split_s, end_s = (stream.time_of(round(n * share)) for share in (0, 1 - _HELD_OUT, 1))
+    holes = [(g.time_s, g.stop_s) for g in gaps if g.stream in ("stimulus", "response", "voltage")]
+    for start_s, stop_s in sorted([*holes, (split_s, split_s), (end_s, end_s)]):
+        if at < (until := min(start_s, end_s)):
+            use: Literal["fit", "test"] = "fit" if at < split_s else "test"
+            yield Span(segment=segment, time_s=at, stop_s=until, use=use, key=f"{segment}:{at}")
+        at = max(at, stop_s)
+
+
 def _pulses(stream: Stream, rows: Array, path: Path) -> list[tuple[float, float]]:
     """When the valve opens and shuts. Its two levels are found, so ringing does not matter."""
-    values = rows[:, 0]
-    known = values[~np.isnan(values)]
-    upper = known > (known.min() + known.max()) / 2
+    from scipy.ndimage import median_filter
+
+    assert stream.rate_hz
+    known = np.flatnonzero(~np.isnan(rows[:, 0]))
+    values = np.interp(np.arange(len(rows)), known, rows[known, 0])
+    # A median keeps an edge in its place, and drops overshoot and bounce.
+    values = median_filter(values, 2 * int(_BOUNCE_S * stream.rate_hz) + 1, mode="nearest")
+    steady = median_filter(values, 3, mode="nearest")
+    upper = steady > (steady.min() + steady.max()) / 2
     if upper.any():
-        low, high = np.median(known[~upper]), np.median(known[upper])
-        was_open = known[0] > (low + high) / 2
+        low, high = np.median(steady[~upper]), np.median(steady[upper])
+        was_open = values[0] > (low + high) / 2
         ons, offs = edges(values, (2 * low + high) / 3, (low + 2 * high) / 3, was_open)
-        if len(ons) and high - low > 10 * robust_sd(known[~upper]):
+        if len(ons) and high - low > 10 * robust_sd(steady[~upper]):
             offs = np.append(offs[offs > ons[0]], len(values))[: len(ons)]
             return [
                 (stream.time_of(a), stream.time_of(b))

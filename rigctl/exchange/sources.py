@@ -17,6 +17,7 @@ _SPELLINGS = {"sec": "s", "secs": "s", "seconds": "s", "msec": "ms", "millisecon
 _SPELLINGS |= {"usec": "us", "microseconds": "us", "μs": "us"}
 _TIME_NAMES = re.compile(r"t|times?|time[ _]?stamps?|s|secs?|seconds|ms|msec|milliseconds", re.I)
 _MAX_MISSING_FACTOR = 10
+_LEAST_ROWS_TO_TELL = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ def read_sampled(
     table: Table, wanted: list[str], *, several: bool, rate_hz: float | None, time_unit: str | None
 ) -> Sampled:
     clock = _time_column(table, rate_hz)
-    columns = _choose(table, wanted, [c for c in table.columns if c is not clock], several)
+    signals = [c for c in table.columns if c is not clock and not _counts_rows(c.values)]
+    columns = _choose(
+        table, wanted, signals or [c for c in table.columns if c is not clock], several
+    )
     values = np.column_stack([column.numbers() for column in columns])
     for column in columns:
         if np.isfinite(column.values).sum() < 2:
@@ -83,9 +87,15 @@ def read_spikes(table: Table, wanted: list[str], time_unit: str | None) -> dict[
     columns = _choose(table, wanted, table.columns, several=bool(wanted))
     units = {}
     for column in columns:
-        times = column.numbers() * _seconds(table, column, time_unit)
+        known = column.numbers()[~np.isnan(column.values)]
+        if len(known) > 2 * len(np.unique(known)) + 2:
+            raise InputError(
+                f'{table.path}: the column "{column.header}" repeats a few values, so it holds '
+                "counts or a rate, not spike times. Import it with --response."
+            )
+        times = known * _seconds(table, column, time_unit)
         name = "spikes" if len(columns) == 1 and not wanted else column.name
-        units["spikes" if _TIME_NAMES.fullmatch(name) else name] = np.sort(times[~np.isnan(times)])
+        units["spikes" if _TIME_NAMES.fullmatch(name) else name] = np.sort(times)
     if len(units) < len(columns):
         raise InputError(f"{table.path}: each unit's column needs a name of its own.")
     return units
@@ -102,6 +112,14 @@ def _choose(table: Table, wanted: list[str], others: list[Column], several: bool
             f"{', '.join(column.header for column in columns[:30])}."
         )
     return columns
+
+
+def _counts_rows(values: Array) -> bool:
+    """Whether a column only rises, as a row index, a frame number or a second clock does."""
+    known = values[~np.isnan(values)]
+    if len(known) < _LEAST_ROWS_TO_TELL or known[-1] <= known[0] or np.diff(known).min() < 0:
+        return False
+    return bool(np.mean(np.diff(known) > 0) > 0.25)
 
 
 def _time_column(table: Table, rate_hz: float | None) -> Column | None:

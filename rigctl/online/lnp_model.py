@@ -12,8 +12,8 @@ from rigctl.analysis.moments import Moments, total
 from rigctl.analysis.rates import smooth
 from rigctl.model.settings import LnpSettings
 
-# Kernels use all the data. Nonlinearities need it whole, so they use the latest bins only.
-_RECENT_BINS = 300_000
+# Kernels use all the data. Nonlinearities need it whole, so they use the latest pieces only.
+_RECENT_PIECES = 300
 _MIN_SPIKES = 20
 
 
@@ -28,9 +28,7 @@ class Evidence:
     def add_fit(self, fold: int, moments: Moments, *pieces: tuple[Array, Array]) -> None:
         self.folds[fold] = self.folds[fold] + moments if fold in self.folds else moments
         self.recent.extend(pieces)
-        while (
-            len(self.recent) > 1 and len(self.recent) * len(self.recent[0][0]) > 1.3 * _RECENT_BINS
-        ):
+        while len(self.recent) > _RECENT_PIECES:
             self.recent.popleft()
 
     def merged(self, other: "Evidence") -> "Evidence":

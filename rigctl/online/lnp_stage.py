@@ -69,7 +69,7 @@ class LnpStage:
         self._kept = Evidence()
         self._pending: dict[int | None, Evidence] = {}
         self._cached: tuple[dict[str, object], dict[str, Array]] | None = None
-        self._stale = False
+        self._stale = self._offered = False
 
     def begin(self, feed: Feed, stimulus: Signal, response: Response) -> None:
         self._feed, self._stimulus, self._response = feed, stimulus, response
@@ -89,6 +89,7 @@ class LnpStage:
             return True
         if span is None:
             return False
+        self._offered = True
         cut_short = record and record.index == span.trial and record.status != "completed"
         if not cut_short and (more := self._gather(span)) is not False:
             return bool(more)
@@ -102,13 +103,16 @@ class LnpStage:
         for trial in list(self._pending):
             self._settle(trial, keep=False)
 
-    def report(self, name: str, number: int, results: Results) -> None:
+    def report(self, name: str, number: int, results: Results, *, final: bool) -> None:
         if self._stale:
             evidence = self._kept
             for pending in self._pending.values():
                 evidence = evidence.merged(pending)
             self._cached = summarise(evidence, self._settings, self._bin_hz, self._response.spiking)
             self._stale = False
+        if not self._cached and final and self._offered:
+            notice = f"{name} has no LNP model: too few spikes, or too little unbroken stimulus."
+            results.summary.setdefault("notices", []).append(notice)
         if self._cached:
             summary, arrays = self._cached
             results.summary.setdefault("lnp", {})[name] = plain(summary) | {

@@ -97,7 +97,7 @@ class Pipeline:
                 for unit, parts in self._spikes.items()
             }
         for number, (name, stage) in enumerate(self._lnp.items()):
-            stage.report(name, number, results)
+            stage.report(name, number, results, final=complete)
         if self._breaths:
             results.summary["sniff"] = {"count": sum(times.count for times in self._breaths)}
         if self._glomeruli:

@@ -94,9 +94,10 @@ def rasters(session: Session) -> Iterator[Plot]:
 
 def _condition(session: Session, unit: str, trials: list[TrialRecord], axes: Any) -> None:
     leads = [(trial.odor_on_s or 0) - trial.start_s for trial in trials]
-    lead_s = min(*leads, 1.0)
     tails = [min(t.stop_s, (t.odor_off_s or 0) + 1.5) - (t.odor_on_s or 0) for t in trials]
-    length_s = lead_s + min(tails)
+    # The windows of very short trials reach into their neighbours.
+    lead_s = float(np.clip(min(leads), 0.15, 1))
+    length_s = lead_s + max(min(tails), 0.5)
     stimulus = next((n for n, c in session.channels.items() if c.kind == "stimulus"), None)
     if stimulus:
         rate_hz = session.rate_hz(stimulus)
@@ -109,11 +110,20 @@ def _condition(session: Session, unit: str, trials: list[TrialRecord], axes: Any
         n = min(map(len, traces))
         times = (np.arange(n) + 0.5) * size / rate_hz - lead_s
         axes[0].plot(times, traces[0][:n], color=GREY, lw=0.5)
-        axes[0].plot(times, np.mean([trace[:n] for trace in traces], axis=0), color=BLUE, lw=0.9)
+        axes[0].plot(
+            times,
+            np.ma.masked_invalid([trace[:n] for trace in traces]).mean(axis=0),
+            color=BLUE,
+            lw=0.9,
+        )
         axes[0].set_ylabel(f"{stimulus} ({session.channels[stimulus].unit})")
-    spikes = [
-        session.spike_times(unit, t.index) - lead for t, lead in zip(trials, leads, strict=True)
-    ]
+    spikes = []
+    for trial in trials:
+        array = session.spike_arrays(session.segments[trial.segment]).get(unit)
+        times, at = np.empty(0) if array is None else array.whole, trial.odor_on_s or 0
+        spikes.append(
+            times[slice(*np.searchsorted(times, [at - lead_s, at - lead_s + length_s]))] - at
+        )
     shown = spikes[:_MAX_RASTER_TRIALS]
     rows = np.repeat(np.arange(len(shown)) + 1, [len(times) for times in shown])
     axes[1].plot(

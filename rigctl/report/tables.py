@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 import pandas
 
+from rigctl.analysis.arrays import Array
+from rigctl.storage.derived import INHALATIONS
+from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
 
 def tables(session: Session) -> Iterator[tuple[str, pandas.DataFrame]]:
     yield "trials", session.trial_table()
-    if session.units:
-        spikes = [
-            pandas.DataFrame({"unit": u, "time_s": session.spike_times(u)}) for u in session.units
-        ]
-        yield "spikes", pandas.concat(spikes)
-    if "sniff" in session.results:
-        yield "inhalations", pandas.DataFrame({"time_s": session.inhalation_times()})
+    spikes, breaths = [], []
+    for segment in session.segments:
+        for unit, array in session.spike_arrays(segment).items():
+            spikes.append(_events(segment, array.whole).assign(unit=unit))
+        if (inhalations := session.derived.streams(segment.index).get(INHALATIONS)) is not None:
+            breaths.append(_events(segment, inhalations.whole))
+    for name, parts in (("spikes", spikes), ("inhalations", breaths)):
+        if parts:
+            yield name, pandas.concat(parts)
     if models := session.results.get("lnp"):
         yield (
             "kernels",
@@ -43,6 +48,15 @@ def write_csv(table: pandas.DataFrame, path: Path) -> None:
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(as_text)
     safe.to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _events(segment: Segment, times_s: Array) -> pandas.DataFrame:
+    """On the segment's clock, like the table of trials."""
+    trial = np.full(len(times_s), np.nan)
+    for record in segment.log.trials:
+        trial[slice(*np.searchsorted(times_s, [record.start_s, record.stop_s]))] = record.index
+    columns = {"segment": segment.index, "trial": trial, "time_s": times_s}
+    return pandas.DataFrame(columns).astype({"trial": "Int64"})
 
 
 def _kernels(session: Session, unit: str, prefix: str) -> pandas.DataFrame:

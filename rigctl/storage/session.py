@@ -97,7 +97,9 @@ class Session:
     @property
     def units(self) -> list[str]:
         """The names that `spike_times` takes."""
-        return list({name: None for segment in self.segments for name in self._spikes(segment)})
+        return list(
+            {name: None for segment in self.segments for name in self.spike_arrays(segment)}
+        )
 
     @property
     def frames(self) -> Frames:
@@ -136,7 +138,7 @@ class Session:
         name = units[0] if unit is None and len(units) == 1 else str(unit)
         if name not in units:
             raise InputError(f'{self.path} has no unit "{name}". {suggest(name, units)}')
-        return self._times(lambda segment: _read(self._spikes(segment).get(name)), trial)
+        return self._times(lambda segment: _read(self.spike_arrays(segment).get(name)), trial)
 
     def inhalation_times(self, trial: int | None = None) -> Array:
         return self._times(lambda s: _read(self.derived.streams(s.index).get(INHALATIONS)), trial)
@@ -219,7 +221,7 @@ class Session:
         if name not in self.channels:
             raise InputError(f'{self.path} has no signal "{name}". {suggest(name, self.channels)}')
 
-    def _spikes(self, segment: Segment) -> dict[str, StoredArray]:
+    def spike_arrays(self, segment: Segment) -> dict[str, StoredArray]:
         arrays = [*segment.arrays.values(), *self.derived.streams(segment.index).values()]
         return {c.name: a for a in arrays for c in a.stream.channels if c.kind == "spikes"}
 

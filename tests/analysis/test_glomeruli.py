@@ -82,3 +82,9 @@ def test_roi_means_equal_ndimage():
 def test_an_image_of_noise_has_no_rois():
     image = np.random.default_rng(0).normal(300, 3, (128, 128))
     assert not rois.find_resting(image, diameter_px=9).any()
+
+
+def test_a_larger_response_to_the_second_sniff_does_not_move_the_onset():
+    mean = rises([0.05] * 10, [6] * 10) + rises([0.3] * 10, [18] * 10)
+    dff = mean + np.random.default_rng(4).standard_normal((8, *mean.shape))
+    assert glomeruli.latencies(dff, TIMES) == pytest.approx(0.05, abs=0.01)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from rigctl.analysis import sniff, spikes
 from rigctl.sim.breathing import Breathing, SniffSensor
@@ -54,3 +55,11 @@ def test_spikes_are_found_once_each_under_mains_hum(sign):
             np.exp(-(((t - at) / 3e-4) ** 2)) - 0.4 * np.exp(-(((t - at - 1e-3) / 5e-4) ** 2))
         )
     assert spikes.detect(voltage, rate_hz=20000) == pytest.approx(times, abs=2e-4)
+
+
+def test_a_thermistor_that_cools_in_the_pause_still_gives_the_inhalation():
+    half = lambda n: np.sin(np.pi * np.arange(n) / n)  # noqa: E731
+    flow = np.tile(np.r_[half(150), -0.7 * half(215), np.zeros(135)], 20)
+    cooling = lfilter([1], [1, -np.exp(-1 / 150)], flow)
+    found = sniff.inhalation_onsets(-cooling, rate_hz=1000, sensor="thermistor")
+    assert found[found > 0.25][:19] == pytest.approx(np.arange(1, 20) / 2, abs=0.025)

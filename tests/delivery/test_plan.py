@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 import rigctl
 from rigctl import Phase, Trial
 from rigctl.delivery import plumbing
+from rigctl.delivery.plan import programs
 from rigctl.errors import InputError
-from rigctl.protocols import OdorPanel, Staircase, WhiteNoise
+from rigctl.protocols import OdorPanel, Staircase, Triangles, WhiteNoise
 
 
 def only(*phases):
@@ -79,3 +80,11 @@ def test_the_estimates_match_a_recording(mouse_session):
     assert plan.disk_bytes == pytest.approx(
         sum(len(a) * a.stream.row_bytes for a in arrays), rel=0.15
     )
+
+
+def test_a_triangle_ends_without_a_puff_while_its_valve_shuts(fly_rig):
+    (program,) = programs(Triangles(shapes=1, repeats=1), fly_rig, 0, None)
+    rows = np.concatenate([step.render(0, step.n_ticks) for step in program.steps])
+    assert len(rows) == 8000
+    assert rows[2999:3050, 1] == pytest.approx(2)  # the odor line's least flow
+    assert rows[3050, 1] == 50

@@ -42,7 +42,7 @@ def test_a_gap_stays_a_gap_and_no_window_crosses_it(tmp_path):
     assert (gap["start_s"], gap["stop_s"], len(session.trials)) == (5, 6.5, 1)
     assert np.isnan(session.signal("stimulus")).sum() == 1500
     assert model["sta_peak_lag_s"] == pytest.approx(0.02, abs=1e-4)
-    assert model["fit_s"] < 24 - 1.5 - 0.3
+    assert model["fit_s"] == pytest.approx(24 - 1.5 - 2 * 0.299)
 
 
 def test_voltage_from_a_file_gives_the_spikes_that_the_run_found(fly_session, tmp_path):
@@ -102,3 +102,31 @@ def test_real_sniffs_match_the_laboratorys_marks_and_latencies_are_plausible(rec
     assert session.results["glomeruli"]["odor"]["n_trials"] == 16
     assert 0.08 <= session.results["glomeruli"]["odor"]["median_latency_s"] <= 0.17
     assert 0.08 <= np.nanmedian(session.derived.array("trial_latency_s")) <= 0.17
+
+
+def test_an_index_is_no_roi_and_a_glitch_is_no_trial(tmp_path):
+    valve = 5.0 * (np.arange(9000) % 3000 >= 2000)
+    valve[2000], valve[5400:5403] = 24, 0
+    roi = 100 + np.random.default_rng(0).standard_normal(9000)
+    pandas.DataFrame({"frame": np.arange(9000) + 1, "valve": valve, "a": roi}).to_csv(
+        tmp_path / "t.csv"
+    )
+    sources = {"valve": f"{tmp_path / 't.csv'}:valve", "traces": tmp_path / "t.csv"}
+    session = rigctl.import_files(tmp_path / "s.zarr", rate_hz=1000, **sources)
+    assert list(session.channels) == ["valve", "a"]
+    assert [trial.odor_on_s for trial in session.trials] == [2, 5, 8]
+    with pytest.raises(InputError, match="not spike times"):
+        rigctl.import_files(tmp_path / "t.zarr", spikes=sources["valve"], time_unit="s")
+
+
+def test_files_whose_times_were_rounded_share_a_rate_and_their_tables_a_clock(tmp_path):
+    for k, n in enumerate((300, 311)):
+        save(tmp_path / f"x{k}.csv", time_s=np.round(np.arange(n) / 30, 2), x=np.cos(np.arange(n)))
+        save(tmp_path / f"y{k}.csv", time_s=[1.0 + k])
+    session = rigctl.import_files(
+        tmp_path / "s.zarr", stimulus=tmp_path / "x?.csv", spikes=tmp_path / "y?.csv"
+    )
+    assert "too few spikes" in session.results["notices"][0]
+    rigctl.analyze(session, tmp_path / "r")
+    table = pandas.read_csv(tmp_path / "r/tables/spikes.csv")
+    assert table[["segment", "trial", "time_s"]].to_numpy().tolist() == [[0, 0, 1], [1, 1, 2]]
