@@ -1,6 +1,7 @@
 """Onsets finer than a frame, from the shape of the rise, so that amplitude does not bias them."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from .arrays import Array
@@ -22,12 +23,7 @@ def fit_onsets(traces: Array, times: Array, variance: Array, window_s: float) ->
     traces = traces - traces[:, rest].mean(axis=1, keepdims=True)
     smooth = ndimage.gaussian_filter1d(traces, 0.015 / step, axis=1, mode="nearest")
     smooth[:, (times < 0) | (times > window_s + 0.1)] = -np.inf
-    # Only the first rise is fitted: later sniffs add rises of their own.
-    top = smooth.max(axis=1, keepdims=True)
-    clear = np.minimum(np.maximum(3 * np.sqrt(variance)[:, None], 0.1 * top), 0.4 * top)
-    begun_s = times[(smooth >= clear).argmax(axis=1)][:, None]
-    first_top = np.where(times <= begun_s + _RISE_S, smooth, -np.inf).max(axis=1, keepdims=True)
-    anchors = (smooth >= np.maximum(0.4 * first_top, clear)).argmax(axis=1)
+    anchors = _first_rise(smooth, np.sqrt(variance), step)
 
     reach = max(_SEARCH_S, 4 * step)
     before = np.arange(-_ONSET_STEP_S * 5, reach + _ONSET_STEP_S, _ONSET_STEP_S)
@@ -54,6 +50,20 @@ def fit_onsets(traces: Array, times: Array, variance: Array, window_s: float) ->
     posterior = np.einsum("rso,s->ro", likelihood, prior)
     mean: Array = np.sum(posterior * onsets, axis=1) / posterior.sum(axis=1)
     return np.maximum(mean, 0)
+
+
+def _first_rise(smooth: Array, sd: Array, step: float) -> Array:
+    """The frame at which a trace is well up its first rise. Later sniffs add rises of their own."""
+    top, frames = smooth.max(axis=1, keepdims=True), np.arange(smooth.shape[1])
+    main = (smooth >= 0.4 * top).argmax(axis=1)
+    # A smaller, earlier rise counts only if it is clear of the noise, and lasts.
+    n = max(2, round(_RISE_S / 2 / step))
+    lasting = sliding_window_view(smooth, n, axis=1).min(axis=2)
+    clear = lasting >= np.maximum(4 * sd[:, None], 0.1 * top)
+    begun = np.where(clear.any(axis=1), clear.argmax(axis=1), len(frames))[:, None]
+    first = (frames >= begun) & (frames <= begun + _RISE_S / step)
+    up = first & (smooth >= 0.4 * np.where(first, smooth, 0).max(axis=1, keepdims=True))
+    return np.where(up.any(axis=1), np.minimum(up.argmax(axis=1), main), main)
 
 
 def _shared_shapes(evidence: Array) -> Array:

@@ -136,7 +136,7 @@ def _after_pause(upstroke: Array) -> Array:
     """A thermistor cools in a pause too. The inhalation is the rise from the dip that follows."""
     back = upstroke[::-1]
     dips = np.minimum.accumulate(back)
-    if not len(humps := np.flatnonzero((back - dips > 0.08) & (dips < 0.7))):
+    if not len(humps := np.flatnonzero((back - dips > 0.03) & (dips < 0.75))):
         return upstroke
     foot = int(back[: humps[0]].argmin())
     level = max(back[foot], 0)

@@ -30,7 +30,8 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
     status = TextColumn("{task.fields[status]}", markup=False)
     alarms_shown: dict[Run, int] = {}
-    with Progress(*columns, status, console=console, refresh_per_second=4) as bar:
+    bar = Progress(*columns, status, console=console, refresh_per_second=4)
+    with _plain_interrupt(out), bar:
         task = bar.add_task(title, total=None, status="connecting")
 
         def update(run: Run) -> None:
@@ -47,14 +48,19 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
 
         try:
             yield update
-        except KeyboardInterrupt:
-            bar.stop()
-            kept = f" What was recorded is in {out}." if out.exists() else ""
-            print(f"Stopped.{kept}", file=sys.stderr)
-            raise typer.Exit(130) from None
         finally:
             if not alarms_shown:
                 bar.update(task, visible=False)
+
+
+@contextmanager
+def _plain_interrupt(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        kept = f" What was recorded is in {out}." if out.exists() else ""
+        print(f"Stopped.{kept}", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 def obey(run: Run, line: str) -> str:

@@ -34,6 +34,13 @@ class Layout:
             rows[..., light] = rows[..., self.camera]
         return rows
 
+    def leaders(self, column: int) -> list[int]:
+        """The columns to clear in order to switch a column off."""
+        lines = [line for line in self.manifolds if self.valves.get(f"bypass.{line}") == column]
+        if lines:
+            return self.manifolds[lines[0]]
+        return [self.camera if column == self.valves.get("light") else column]
+
     def channels(self) -> list[Channel]:
         flows = [
             Channel(name=f"{name}.command", kind="command", unit="sccm") for name in self.flows

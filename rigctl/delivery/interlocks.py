@@ -14,6 +14,14 @@ Measured = Mapping[str, float | None]
 """The latest flow in sccm of each controller that can be read; None if that is stale."""
 
 
+class SwitchRefused(InterlockError):
+    """One valve or light, in `column`, may not be on."""
+
+    def __init__(self, message: str, column: int = -1) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 class Interlocks:
     """Follows the rows in the order that they will play. A refused block changes nothing."""
 
@@ -53,9 +61,10 @@ class Interlocks:
                 if column not in on_since and column in self._line:
                     self._check_opening(column, now, last_vial, measured)
                 if until - on_since.setdefault(column, now) > self._longest[column]:
-                    raise InterlockError(
+                    raise SwitchRefused(
                         f"{self._keys[column]} would stay on for longer than its max_on_s, "
-                        f"{self._longest[column] / TICK_HZ:g} s."
+                        f"{self._longest[column] / TICK_HZ:g} s.",
+                        column,
                     )
         if keep:
             self.tick += len(rows) * held
@@ -105,15 +114,17 @@ class Interlocks:
         key, line = self._keys[column], self._line[column]
         previous, shut = last_vial.get(line, (column, 0))
         if previous != column and now - shut < self._gap:
-            raise InterlockError(
+            raise SwitchRefused(
                 f"{key} would open {(now - shut) / TICK_HZ:g} s after another vial shut, but "
-                f"vial_gap_s asks for {self._gap / TICK_HZ:g} s of clean air."
+                f"vial_gap_s asks for {self._gap / TICK_HZ:g} s of clean air.",
+                column,
             )
         for name in (line, self._rig.carrier):
             flow = measured.get(name, np.inf)
             if flow is None:
-                raise InterlockError(f"{key} cannot open: flow.{name} has no fresh reading.")
+                raise SwitchRefused(f"{key} cannot open: flow.{name} has no fresh reading.", column)
             if not flow > self._limits[0, self._layout.flows[name]] / 2:
-                raise InterlockError(
-                    f"{key} cannot open: flow.{name} reads {flow:.1f} sccm. Check the gas supply."
+                raise SwitchRefused(
+                    f"{key} cannot open: flow.{name} reads {flow:.1f} sccm. Check the gas supply.",
+                    column,
                 )

@@ -45,6 +45,7 @@ class Acquisition:
         self._running: Loop | None = None
         self._order: Order | None = None
         self._ending: _Ending | None = None
+        self._notes: list[str] = []  # those that came before the recording began
         self._asked = False
         self._ask_after = 0  # with no trial to give, the supervisor is asked again at a trial's end
         self._wake_at: int | None = None
@@ -82,7 +83,8 @@ class Acquisition:
             self._supervisor.tell("warm")
 
     def on_begin(self, order: Order) -> None:
-        self._order, self._asked = order, False
+        self._order, self._asked, self._notes = order, False, []
+        self._loop.sequencer.paused = False
         self._loop.sequencer.manual[self._layout.camera] = 0
         if (order.protocol or self._loop.parked) and not self._loop.outputs_cut:
             self._loop.go_idle()
@@ -90,6 +92,9 @@ class Acquisition:
     def on_program(self, program: Program | None) -> None:
         self._asked = False
         if self._ending or not self._order:
+            return
+        if program and self._loop.sequencer.redoing:
+            self._supervisor.tell("returned", program.planned)
             return
         self._loop.sequencer.upcoming = program
         self._ask_after = 0 if program else len(self._loop.sequencer.trials)
@@ -109,27 +114,24 @@ class Acquisition:
             loop.cut_outputs()
 
     def on_pause(self, paused: bool) -> None:
-        if self._loop.recorder and paused != self._loop.sequencer.paused:
+        if self._order and paused != self._loop.sequencer.paused:
             self._loop.sequencer.paused = paused
             self.on_note("Paused." if paused else "Continued.")
 
-    def on_cut(self, status: Status) -> bool:
-        """False if no trial is under way."""
-        sequencer = self._loop.sequencer
-        if (trial := sequencer.current) is None or trial.status != "completed":
-            return False
-        sequencer.cut(trial, status)
-        return True
-
-    def on_take_back(self) -> int | None:
-        """Give up the trial that is next, so that another can go first."""
-        program, self._loop.sequencer.upcoming = self._loop.sequencer.upcoming, None
-        self._ask_after = 0
-        return program.planned if program else None
+    def on_cut(self, status: Status) -> tuple[bool, int | None]:
+        """Whether a trial was under way, and the next trial, if a redo has to go before it."""
+        sequencer, upcoming = self._loop.sequencer, None
+        if (trial := sequencer.current) and trial.status == "completed":
+            sequencer.cut(trial, status)
+        if status == "redone":
+            upcoming, sequencer.upcoming, self._ask_after = sequencer.upcoming, None, 0
+        return bool(trial), upcoming.planned if upcoming else None
 
     def on_note(self, text: str) -> None:
         if self._loop.recorder:
             self._loop.recorder.note(text, self._loop.sequencer.played, by_user=True)
+        else:
+            self._notes.append(text)
 
     def on_manual(self, changes: dict[int, float]) -> None:
         if self._order and self._order.protocol:
@@ -191,7 +193,7 @@ class Acquisition:
 
     def _has_own_end(self) -> bool:
         order = self._order
-        if order and order.protocol:
+        if order and order.protocol and self._loop.recorder:
             return not self._loop.sequencer.paused or bool(self._loop.sequencer.trials)
         return bool(order and (order.n_ticks or not self._loop.recorder))
 
@@ -211,7 +213,9 @@ class Acquisition:
             self._hardware.rig, self._rings, order.segment, order.first_trial, now, tell
         )
         self._hardware.wire.recording_began(now - loop.clock_started)
-        loop.sequencer.hold_until, loop.sequencer.paused = now + ticks(LEAD_IN_S), False
+        loop.sequencer.hold_until = now + ticks(LEAD_IN_S)
+        while self._notes:
+            loop.recorder.note(self._notes.pop(0), now, by_user=True)
         self._ask_after = 0
         if order.camera and not self._ending:
             loop.sequencer.manual[self._layout.camera] = 1
@@ -221,7 +225,9 @@ class Acquisition:
         sequencer, order = self._loop.sequencer, self._order
         if not (order and order.protocol and self._loop.recorder) or self._asked or self._ending:
             return False
-        if sequencer.upcoming or sequencer.paused or 0 < self._ask_after <= len(sequencer.trials):
+        if sequencer.upcoming or sequencer.paused or sequencer.redoing:
+            return False
+        if 0 < self._ask_after <= len(sequencer.trials):
             return False
         stop = sequencer.trials[-1].stop if sequencer.trials else 0
         return stop is not None and stop - sequencer.queued < _ASK_AHEAD_TICKS
@@ -249,7 +255,8 @@ class Acquisition:
         if self._ending and now >= self._ending.at and loop.quiet:
             ending, self._ending = self._ending, None
             if loop.outputs_cut and not self._supervisor.gone:
-                loop.start_clock()
+                with self._rings.beating():
+                    loop.start_clock()
             self._end(ending.reason, ending.message)
             self._supervisor.tell("stopped")
 
@@ -264,12 +271,13 @@ class Acquisition:
         if not (hardware := self._hardware):
             return fault
         hardware.shut_off_odor()
-        if self._running:
-            self._running.stop_background()
-        with contextlib.suppress(Exception):
-            hardware.daq.stop()
-        problems = hardware.make_safe()
-        hardware.close()
+        with self._rings.beating() if self._running else contextlib.nullcontext():
+            if self._running:
+                self._running.stop_background()
+            with contextlib.suppress(Exception):
+                hardware.daq.stop()
+            problems = hardware.make_safe()
+            hardware.close()
         if problems:
             fault += "\nCheck the rig by hand; these could not be made safe:\n" + "\n".join(
                 problems

@@ -170,11 +170,8 @@ class Engine:
         return self.start(protocol, out, **options).wait()
 
     def start_job(self, todo: job.Job) -> Run:
-        if todo.earlier and todo.earlier.segments:
-            names = [set(self.channels), set(todo.earlier.channels)]
-            if names[0] != names[1]:
-                differ = ", ".join(sorted(names[0] ^ names[1]))
-                raise InputError(f"{todo.out} was recorded with other signals: {differ} differ.")
+        if todo.earlier:
+            job.check_same_streams(todo.earlier, self._crew.streams)
         schedule = todo.schedule(self.rig)
         about = {"kind": "run", "protocol": dump_protocol(todo.protocol), "seed": todo.seed}
 

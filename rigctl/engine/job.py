@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rigctl.errors import InputError, StorageError
 from rigctl.exchange.labels import read_labels
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
+from rigctl.model.streams import Stream
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 
@@ -89,6 +91,27 @@ def check_disk(out: Path, need_bytes: float) -> None:
             f"{out}: this may need {(need_bytes + LOW_DISK_BYTES) / 1e9:.2f} GB, but the disk has "
             f"{free / 1e9:.2f} GB free. Make room, or record to another disk."
         )
+
+
+def check_same_streams(session: Session, streams: list[Stream]) -> None:
+    """Segments are read end to end, so each must record the same things in the same way."""
+
+    def facts(found: Iterable[Stream]) -> set[str]:
+        listed = set()
+        for s in found:
+            rate_hz = s.rate_hz or s.frame_rate_hz
+            listed.add(f"{s.name} {list(s.row_shape)}" + (f" at {rate_hz:g} Hz" if rate_hz else ""))
+            listed |= {f"{s.name}[{k}] {c.name} in {c.unit}" for k, c in enumerate(s.channels)}
+        return listed
+
+    for segment in session.segments[:1]:
+        was, now = facts(array.stream for array in segment.arrays.values()), facts(streams)
+        if was != now:
+            had, has = (", ".join(sorted(only)[:4]) or "nothing" for only in (was - now, now - was))
+            raise InputError(
+                f"{session.path} cannot be resumed on this rig: it holds {had}, where the rig "
+                f"gives {has}."
+            )
 
 
 def _seed_to_resume(session: Session, protocol: Protocol, simulated: bool, seed: int | None) -> int:

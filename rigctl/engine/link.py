@@ -6,12 +6,14 @@ either side that the other has died.
 
 import contextlib
 import itertools
+import math
 import os
 import pickle
 import queue
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import IO, Any
@@ -127,11 +129,13 @@ class Worker:
         listener(self, "gone")
 
 
-def result(reply: Future[Any]) -> Any:
+def result(reply: Future[Any], timeout_s: float = math.inf) -> Any:
     """Waits in short steps, because Windows delivers Ctrl-C only between them."""
-    while True:
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
         with contextlib.suppress(TimeoutError):
             return reply.result(0.1)
+    raise TimeoutError
 
 
 class Supervisor:
@@ -142,7 +146,10 @@ class Supervisor:
         os.dup2(2, 1)  # so that a driver's print cannot corrupt a message
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.gone = False
-        threading.Thread(target=self._listen, daemon=True).start()
+        pipe = os.fdopen(os.dup(0), "rb")
+        # On Windows, loading some libraries hangs while a thread is reading standard input.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        threading.Thread(target=self._listen, args=(pipe,), daemon=True).start()
 
     def tell(self, name: str, *args: Any) -> None:
         self._outbox.put(name, *args)
@@ -169,8 +176,8 @@ class Supervisor:
                 if number:
                     self.tell("reply", number, None, value)
 
-    def _listen(self) -> None:
-        for message in _messages(os.fdopen(os.dup(0), "rb")):
+    def _listen(self, pipe: IO[bytes]) -> None:
+        for message in _messages(pipe):
             self._inbox.put(message)
         self._inbox.put(None)
 

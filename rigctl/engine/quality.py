@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rigctl.analysis.arrays import Array, block_means, robust_sd
 from rigctl.analysis.sniff import is_breathing
@@ -13,6 +14,7 @@ from rigctl.model.streams import Channel
 _FLAT_COUNTS = 1.5
 _FLAT_TICKS = 1000
 _CLIPPED_TICKS = 20  # a clipped spike is too brief to rail a whole tick
+_FLOW_TICKS, _LAG_BLOCKS = 200, 5
 _PID_TICKS = 50
 _WASHOUT_TICKS = 500
 
@@ -30,21 +32,32 @@ class Judge:
     def problems(
         self, signals: dict[str, Array], odor: slice | None, expected_ppm: float | None
     ) -> list[str]:
-        found = [*self._flows(signals), *self._sensors(signals)]
+        found = [*self._flows(signals, odor), *self._sensors(signals)]
         pid = self._rig.sensor("stimulus")
         if pid and odor and (expected_ppm or 0) >= self._rig.quality.detectable_ppm:
             found += self._odor(pid, signals[pid], odor)
         return found
 
-    def _flows(self, signals: dict[str, Array]) -> Iterator[str]:
+    def _flows(self, signals: dict[str, Array], odor: slice | None) -> Iterator[str]:
         for name, flow in self._rig.flow.items():
-            if name in signals and np.isfinite(signals[name]).any():
-                asked, got = signals[f"{name}.command"].mean(), np.nanmean(signals[name])
-                if (
-                    abs(got - asked)
-                    > self._rig.quality.flow_tolerance * asked + flow.full_scale_sccm / 100
-                ):
-                    yield f"flow.{name} gave {got:.3g} sccm on average, not {asked:.3g}"
+            if name not in signals:
+                continue
+            asked, got = signals[f"{name}.command"], signals[name]
+            size = min(_FLOW_TICKS, len(asked))
+            asked, got = block_means(asked, size), block_means(got, size)
+            # A controller may lag, so any flow between those of the last second is on target.
+            recent = sliding_window_view(np.pad(asked, (_LAG_BLOCKS, 0), "edge"), _LAG_BLOCKS + 1)
+            errors = np.abs(got - np.clip(got, recent.min(axis=1), recent.max(axis=1)))
+            floor, tolerance = flow.full_scale_sccm / 100, self._rig.quality.flow_tolerance
+            whiles = [slice(odor.start // size, -(-odor.stop // size))] if odor else []
+            for part in (*whiles, slice(None)):
+                want, have, error = asked[part], got[part], errors[part]
+                if len(error) and error.mean() > tolerance * want.mean() + floor:
+                    yield f"flow.{name} gave {have.mean():.3g} sccm, not {want.mean():.3g}"
+                    break
+                if len(error) > 2 * _LAG_BLOCKS and want.std() > max(floor, 5 * have.std()):
+                    yield f"flow.{name} did not follow its setpoint"
+                    break
 
     def _sensors(self, signals: dict[str, Array]) -> Iterator[str]:
         for name, sensor in self._rig.sensors.items():

@@ -108,10 +108,11 @@ class Recorder:
         bounds = [start - first for start in (*trial.starts, trial.stop)]
         steps = [k for k in program.odor_steps if k < len(trial.starts)]
         odor = slice(bounds[steps[0]], bounds[steps[-1] + 1]) if steps else None
-        on_off = self._odor_times(signals, odor, watched.problems) if odor else None
+        on_off = self._odor_times(signals, odor) if odor else None
 
         problems = trial.problems + watched.problems
         if trial.status == "completed":
+            problems += ["the final valve's loopback was flat"] * bool(odor and not on_off)
             problems += self._judge.problems(signals, odor, program.expected_ppm)
         for problem in {EARLY_ODOR, LATE_ODOR}.intersection(problems):
             self.danger = f"In trial {watched.index}, {problem}. A valve may be stuck open."
@@ -158,9 +159,7 @@ class Recorder:
         self._rings.emit(event)
         self._tell("event", event)
 
-    def _odor_times(
-        self, signals: dict[str, Array], odor: slice, problems: list[str]
-    ) -> tuple[float, float]:
+    def _odor_times(self, signals: dict[str, Array], odor: slice) -> tuple[float, float] | None:
         """When the final valve's line really switched or, without one, the vial's."""
         loopback = next((c for c in self._analog if c.kind == "valve"), None)
         if loopback is None:
@@ -169,6 +168,5 @@ class Recorder:
         rises, falls = edges(volts, *LOGIC_LEVELS_V, was_high=not active_high)
         ons, offs = (rises, falls) if active_high else (falls, rises)
         if not len(ons):
-            problems.append("the final valve's loopback was flat")
-            return odor.start, odor.stop
+            return None
         return ons[0], offs[-1] if len(offs) >= len(ons) else len(volts)

@@ -9,6 +9,8 @@ from rigctl.errors import DeviceError
 
 from .link import Supervisor, Worker, result, serve
 
+_PATIENCE_S = 20
+
 
 class Rescue:
     def on_make_safe(self, rig: dict[str, Any], wire: WireSpec) -> None:
@@ -31,7 +33,10 @@ class Rescue:
 def make_safe(rig: Rig, wire: WireSpec) -> None:
     worker = Worker("rigctl.engine.rescue", "rescue", lambda *message: None)
     try:
-        result(worker.ask("make_safe", rig.model_dump(), wire))
+        result(worker.ask("make_safe", rig.model_dump(), wire), _PATIENCE_S)
+    except TimeoutError:
+        worker.kill()
+        raise DeviceError(f"The rig's devices did not respond within {_PATIENCE_S} s.") from None
     finally:
         worker.close()
 

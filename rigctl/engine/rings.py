@@ -1,6 +1,9 @@
 """Shared-memory rings. One process writes each; any number read, and none can block it."""
 
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.shared_memory import SharedMemory
 from typing import Self
@@ -15,6 +18,7 @@ from rigctl.model.streams import EVENTS, Stream
 _SAMPLES_S, _FRAMES_S = 32, 8
 _MAX_BYTES, _MIN_ROWS = 512 << 20, 16
 _EVENT_BYTES, _SPARSE_ROWS = 4 << 20, 1 << 16
+_SLOW_STEP_S = 15
 _NEVER = 2**62
 _HEAD, _WRITING, _ORIGIN, _LIMIT, _KEEP, _BEATS, _SLOTS = 0, 1, 2, 3, 4, 5, 8
 
@@ -152,6 +156,23 @@ class Rings(dict[str, Ring]):
     def beat(self) -> None:
         """Show that acquisition is not hung."""
         self[EVENTS].slots[_BEATS] += 1
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """For slow steps that are taken with the valves already shut. It gives up in the end."""
+        done = threading.Event()
+
+        def beat_on() -> None:
+            for _ in range(10 * _SLOW_STEP_S):
+                self.beat()
+                if done.wait(0.1):
+                    return
+
+        threading.Thread(target=beat_on, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     @property
     def beats(self) -> int:

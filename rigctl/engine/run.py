@@ -190,20 +190,18 @@ class Run:
             problems = "; ".join(event.problems)
             self.alarms.append(f"Trial {event.index} ({event.condition}) is bad: {problems}.")
         if self._schedule:
-            if event.status == "redone":
-                self._take_back()
             self._schedule.record(event)
 
     def _on_cut(self, status: str) -> None:
         if self._schedule and not self.end:
-            was_running = self._crew.source.ask("cut", status).result()
+            was_running, upcoming = self._crew.source.ask("cut", status).result()
+            self._schedule.take_back(upcoming)
             if status == "redone" and not was_running:
-                self._take_back()
                 self._schedule.repeat_latest()
 
-    def _take_back(self) -> None:
+    def _on_returned(self, planned: int) -> None:
         assert self._schedule
-        self._schedule.take_back(self._crew.source.ask("take_back").result())
+        self._schedule.take_back(planned)
 
     def _on_alarm(self, text: str) -> None:
         self.alarms.append(text)

@@ -14,9 +14,8 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
-from rigctl.delivery.interlocks import Interlocks, Measured
+from rigctl.delivery.interlocks import Interlocks, Measured, SwitchRefused
 from rigctl.delivery.program import CAMERA_REST_TICKS, Program, Step
-from rigctl.errors import InterlockError
 
 Status = Literal["completed", "bad", "skipped", "redone", "aborted"]
 
@@ -80,6 +79,11 @@ class Sequencer:
         trial = self.current
         return bool(trial and trial.stop is None and trial.starts[-1] <= self.played)
 
+    @property
+    def redoing(self) -> bool:
+        """Whether a trial has been cut for a redo, and has yet to be put back in the plan."""
+        return any(trial.status == "redone" for trial in self.trials)
+
     def set_manual(self, row: Array, measured: Measured) -> None:
         self._interlocks.admit(self._layout.with_followers(row)[None], measured, keep=False)
         self.manual = row
@@ -139,12 +143,19 @@ class Sequencer:
 
     def cut(self, trial: Running, status: Status) -> None:
         """End a trial at the end of the queue, and take the odor from the animal now."""
+        # The animal still gets the clean air that should have followed the odor.
+        steps, exposed = trial.program.steps, trial.program.odor_steps
+        had_odor = (
+            exposed and exposed[0] < len(trial.starts) and trial.starts[exposed[0]] < self.queued
+        )
+        rest = sum(step.n_ticks for step in steps[exposed[-1] + 1 :]) if had_odor else 0
+        rested_at = min(self.queued + rest, trial.stop or self.queued + rest)
         trial.status = status
         trial.stop = self.queued if trial.stop is None else min(trial.stop, self.queued)
         trial.starts = [start for start in trial.starts if start < trial.stop]
         if self._layout.final_valve is not None:
             self.queue[: trial.stop - self.played, self._layout.final_valve] = 0
-        self.hold_until = self.queued + CAMERA_REST_TICKS
+        self.hold_until = max(rested_at, self.queued + CAMERA_REST_TICKS)
 
     def drop_queue(self) -> None:
         """The outputs have been forced safe. Trials that had not begun never ran."""
@@ -164,14 +175,10 @@ class Sequencer:
 
     def _manual_rows(self, n: int, measured: Measured) -> Array:
         layout = self._layout
-        odor = [column for key, column in layout.valves.items() if key != "light"]
-        for release in ([], odor, [layout.camera]):
-            self.manual[release] = 0
+        while True:
             try:
                 self._interlocks.admit(layout.with_followers(self.manual)[None], measured, held=n)
-                break
-            except InterlockError as error:
-                if release == [layout.camera]:
-                    raise
+                return self.manual[None].repeat(n, axis=0)
+            except SwitchRefused as error:
+                self.manual[layout.leaders(error.column)] = 0
                 self.notices.append(f"Switched off by an interlock: {error}")
-        return self.manual[None].repeat(n, axis=0)

@@ -57,7 +57,8 @@ def segment_path(session: Path, index: int) -> Path:
 
 def count_segments(session: Path) -> int:
     """By the highest number, so that a lost segment is an error and not an early end."""
-    found = (node.parent.name for node in session.glob(f"segments/*/{nodes.METADATA}"))
+    folders = (f for f in session.glob("segments/*") if nodes.exists(f) or any(f.glob("*/c.*")))
+    found = (folder.name for folder in folders)
     return 1 + max((int(name) for name in found if name.isdecimal()), default=-1)
 
 

@@ -63,3 +63,16 @@ def test_a_railed_sensor_is_bad_but_a_sticky_odor_is_not(fly_rig):
         verdict(fly_rig, pid=np.r_[np.zeros(1000), np.ones(1000), np.exp(-np.arange(2000) / 5000)])
         == []
     )
+
+
+def test_a_flow_is_judged_while_the_odor_is_on_but_may_lag(fly_rig):
+    step = np.repeat([50.0, 80, 50], [1000, 1000, 2000])
+    wave = 50 + 20 * np.sin(np.arange(4000) / 200)
+    for asked, got, problem in [
+        (step, np.roll(step, 300), None),
+        (np.full(4000, 50.0), np.repeat([50.0, 0, 50], [1000, 1000, 2000]), "gave"),
+        (np.repeat([80.0, 50], 2000), np.full(4000, 50.0), "gave 50 sccm, not 80"),
+        (wave, np.full(4000, 50.0), "did not follow"),
+    ]:
+        found = verdict(fly_rig, **{"odor.command": asked, "odor": got})
+        assert problem in found[0] if problem else not found

@@ -97,9 +97,11 @@ def during(run, index):
 
 def test_skip_redo_pause_and_notes(engine, tmp_path):
     live = engine.start(STEPS.model_copy(update={"step_s": 2.5}), tmp_path / "s.zarr")
+    live.note("first")
     during(live, 0)
     live.skip()
     during(live, 1)
+    live.redo()
     live.redo()
     during(live, 2)
     live.pause()
@@ -114,9 +116,36 @@ def test_skip_redo_pause_and_notes(engine, tmp_path):
         (1, "completed"), (2, "completed"), (3, "completed"),
     ]  # fmt: skip
     assert session.trials[3].start_s - session.trials[2].stop_s >= 2
-    assert [note.text for note in session.notes] == ["Paused.", "électrode <moved>", "Continued."]
-    assert session.trials[2].start_s < session.notes[1].time_s < session.trials[2].stop_s
+    assert [note.text for note in session.notes] == [
+        "first",
+        "Paused.",
+        "électrode <moved>",
+        "Continued.",
+    ]
+    assert session.trials[2].start_s < session.notes[2].time_s < session.trials[2].stop_s
     assert len(session.signal("pid", trial=0)) < len(session.signal("pid", trial=2)) / 2
+
+
+def test_a_redo_comes_next_and_after_the_full_interval(engine, tmp_path):
+    live = engine.start(
+        STEPS.model_copy(update={"step_s": 1.2, "interval_s": 2}), tmp_path / "s.zarr", max_trials=2
+    )
+    live.pause()
+    engine.wait(2)
+    assert live.condition is None
+    live.unpause()
+    until(lambda: engine.latest("pid", 0.01).mean() > 1)
+    live.redo()
+    cut, again, last = live.wait().trials
+    assert (cut.planned, again.planned, last.planned) == (0, 0, 1)
+    assert again.start_s - cut.odor_off_s >= 2 - 1e-9
+
+
+def test_a_rig_that_records_differently_cannot_resume(engine, fly_rig, tmp_path):
+    engine.run(STEPS, tmp_path / "s.zarr", max_trials=1)
+    other = rigctl.load_rig(fly_rig, {"daq.rate_hz": 10000, "sensors.pid.ppm_per_v": 40})
+    with pytest.raises(InputError, match=r"at 20000 Hz.*pid in V.*at 10000 Hz.*pid in ppm"):
+        rigctl.run(STEPS, other, tmp_path / "s.zarr", sim=True, speed="max", resume=True)
 
 
 def test_stops_at_any_time_count_only_what_ran_and_resume_completes_the_plan(engine, tmp_path):

@@ -70,10 +70,13 @@ def test_a_missing_chunk_raises_instead_of_giving_zeros(format_1, cli):
         rigctl.open_session(format_1).frames[0]
 
 
-@pytest.mark.parametrize("lost", ["segments/0", "segments/1/control", "derived/live/results/rois"])
+@pytest.mark.parametrize(
+    "lost",
+    ["segments/0", "segments/1/zarr.json", "segments/1/control", "derived/live/results/rois"],
+)
 def test_a_missing_folder_is_found(format_1, lost):
-    shutil.rmtree(format_1 / lost)
-    assert str(format_1 / lost) in rigctl.verify(format_1)[0]
+    (format_1 / lost).rename(format_1.parent / "elsewhere")
+    assert str(format_1 / lost.removesuffix("/zarr.json")) in rigctl.verify(format_1)[0]
 
 
 def test_a_changed_digit_in_the_metadata_is_found(format_1):
