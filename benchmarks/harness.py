@@ -24,9 +24,9 @@ SHORT = {
         {"odors": ["hexanal"], "repeats": 1, "after_s": 0, "interval_s": 1} | SMALL_CAMERA,
     ),
 }
-# What each starter rig's outputs hold when it is safe. Every digital line is then low.
-SAFE_FLOWS = {"fly": {"ao0": 3.5, "ao1": 0}, "mouse": {"COM3:A": 950, "COM3:B": 0}}
-_VIAL_LINES = [f"port0/line{k}" for k in range(7)]
+# What each starter rig's outputs hold when it is safe. Every switch is then off.
+SAFE_FLOWS = {"fly": {"ao0": 3.5, "ao1": 0}, "mouse": {"flow.air": 950, "flow.odor": 0}}
+_SWITCHES = ("port", "ctr", "vials.", "bypass.")
 
 
 def until(condition, timeout_s=30):
@@ -125,17 +125,22 @@ class Bench:
 
     def odor_is_on(self):
         outputs = self.outputs()
-        vial = any(outputs.get(line) for line in _VIAL_LINES)
+        vial = any(on for name, on in outputs.items() if name.startswith(("vials.", "port0/line0")))
         return vial and (self.kind == "fly" or bool(outputs.get("port1/line0")))
 
-    def safe_since(self, *, valves_only=False):
-        """The log entry from which the rig has been safe, or None if it is not safe now."""
+    def safe_since(self, part="all"):
+        """The log entry from which the rig has been safe, or None if it is not safe now.
+
+        `part` may narrow that to the "valves", or to those on the "board".
+        """
+        switches = "port" if part == "board" else _SWITCHES
+        flows = SAFE_FLOWS[self.kind] if part == "all" else {}
         outputs, since = {}, None
         for entry in self.log():
             outputs[entry["output"]] = entry["value"]
-            shut = not any(value for name, value in outputs.items() if name.startswith("port"))
-            flows = all(abs(outputs.get(n, 0) - v) < 1e-6 for n, v in SAFE_FLOWS[self.kind].items())
-            since = (since or entry) if shut and (flows or valves_only) else None
+            shut = not any(value for name, value in outputs.items() if name.startswith(switches))
+            calm = all(abs(outputs.get(name, 0) - value) < 1e-6 for name, value in flows.items())
+            since = (since or entry) if shut and calm else None
         return since
 
 

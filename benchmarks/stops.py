@@ -81,22 +81,27 @@ def _delays(kind, way):
             else:
                 bench.launch("--fault", f"{way}@{FAULT_AT_S}").finish()
                 since = bench.entry("fault")["wall_s"]
-            entries = (bench.safe_since(valves_only=only) for only in (True, False))
-            return [1000 * (entry["wall_s"] - since) if entry else np.inf for entry in entries]
+            entries = [bench.safe_since(part) for part in ("board", "valves", "all")]
+            delays = [1000 * (entry["wall_s"] - since) if entry else np.inf for entry in entries]
+            if way in FAULTS[kind] and entries[0] and "disk" not in way:
+                # A recording ends with the last sample that came before the fault was noticed.
+                noticed_s = (
+                    bench.entry("recording")["time_s"] + rigctl.open_session(bench.out).duration_s
+                )
+                return [*delays, 1000 * (entries[0]["time_s"] - noticed_s)]
+            return [*delays, np.nan]
         finally:
             bench.close()
 
 
 def main(repeats):
-    print("Milliseconds from the stop, kill or onset of the fault: median (worst)")
+    print("Median (worst) ms from the stop, the kill or the onset of the fault, until safe:")
+    print(f"{'':26}{'board lines':>16}{'all valves':>16}{'flows too':>16}{'from last sample':>18}")
     for kind in ("fly", "mouse"):
         for way in ("stop()", *WAYS, *FAULTS[kind]):
-            valves, whole = np.transpose([_delays(kind, way) for _ in range(repeats)])
-            print(
-                f"{kind:6}{way:20} valves {np.median(valves):5.0f} ({valves.max():5.0f})   "
-                f"flows too {np.median(whole):5.0f} ({whole.max():5.0f})",
-                flush=True,
-            )
+            columns = np.transpose([_delays(kind, way) for _ in range(repeats)])
+            cells = (f"{f'{np.median(ms):.0f} ({ms.max():.0f})':>16}" for ms in columns)
+            print(f"{kind:6}{way:20}{''.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Any mass-flow controller with a linear voltage setpoint, and optionally a voltage readback."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -27,7 +27,7 @@ class AnalogFlowConfig(FlowConfig):
 
 
 class AnalogFlow(ClockedFlowController[AnalogFlowConfig]):
-    Config = AnalogFlowConfig
+    Config: ClassVar[Any] = AnalogFlowConfig
 
     def output(self) -> tuple[str, tuple[float, float]]:
         return self.config.setpoint, self.config.setpoint_v

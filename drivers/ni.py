@@ -1,5 +1,6 @@
 """National Instruments boards, through the `nidaqmx` package."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,18 +11,13 @@ from pydantic import Field
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.parts import DaqConfig
-from rigctl.devices.interfaces import Daq, Timing, Wiring
+from rigctl.devices.interfaces import Daq, Pulses, Timing, Wiring
 from rigctl.devices.wire import Wire
 from rigctl.errors import DeviceError
 
+from .ni_board import TERMINAL_MODES, shortcomings
 from .ni_errors import word
 
-_TERMINALS = {
-    "rse": "RSE",
-    "nrse": "NRSE",
-    "differential": "DIFF",
-    "pseudo-differential": "PSEUDO_DIFF",
-}
 _INPUT_BUFFER_S = 10
 _TIMEOUT_S = 0.5
 _WATCHDOG_SLACK_S = 0.25
@@ -32,6 +28,11 @@ _NO_WATCHDOG = -200662
 class NiConfig(DaqConfig):
     device: str = Field("Dev1", description="The board's name in NI MAX.")
     watchdog: bool = Field(True, description="Use the board's watchdog, if it has one.")
+    model: str | None = Field(None, description='Such as "USB-6002". It tells `check` its limits.')
+
+    @property
+    def clocked_outputs(self) -> bool:
+        return not re.search(r"USB-?600\d", self.model or "", re.I)
 
 
 class NiDaq(Daq[NiConfig]):
@@ -41,7 +42,7 @@ class NiDaq(Daq[NiConfig]):
 
     def __init__(self, config: NiConfig, wire: Wire) -> None:
         super().__init__(config, wire)
-        self._tasks: dict[str, Any] = {}  # "ai", "ao", "do", and each unclocked line
+        self._tasks: dict[str, Any] = {}  # "ai", "ao", "do", "co", and each unclocked line
         self._streams: dict[str, Any] = {}
         self._clocked_lines: list[str] = []
         self._watchdog: Any = None
@@ -66,13 +67,32 @@ class NiDaq(Daq[NiConfig]):
         # A watchdog that expired when an earlier run was killed blocks every digital write.
         with suppress(nidaqmx.DaqError):
             self._arm_watchdog({})
+        self._has_watchdog = self._watchdog is not None
         self.stop()
 
-    def start(self, wiring: Wiring, volts: Array, levels: Array) -> Timing:
+    def list_boards(self) -> list[str]:
+        with suppress(DeviceError), self._worded():
+            return [f"{b.name} ({b.product_type})" for b in self._ni.system.System.local().devices]
+        return []
+
+    def describe(self) -> dict[str, Any]:
         with self._worded():
+            model = self._ni.system.Device(self.config.device).product_type
+            return {"model": model, "watchdog": self._has_watchdog and self.config.watchdog}
+
+    def start(self, wiring: Wiring, volts: Array, levels: Array, *, triggered: bool) -> Timing:
+        with self._worded():
+            board = self._ni.system.Device(self.config.device)
+            if problems := list(shortcomings(board, wiring, self.config)):
+                raise DeviceError("\n".join(problems))
             self._add_inputs(wiring)
+            if triggered and self.config.start_trigger:
+                pin = "/" + self._path(self.config.start_trigger.upper())
+                self._tasks["ai"].triggers.start_trigger.cfg_dig_edge_start_trig(pin)
+            if wiring.pulses:
+                self._add_counter(wiring.pulses)
             rate_hz = self._tasks["ai"].timing.samp_clk_rate
-            if wiring.outputs:
+            if wiring.outputs and self.config.clocked_outputs:
                 self._add_outputs(wiring, rate_hz)
             if wiring.clocked_lines:
                 self._add_lines(wiring)
@@ -98,7 +118,9 @@ class NiDaq(Daq[NiConfig]):
 
     def available(self) -> int:
         with self._worded():
-            return int(self._tasks["ai"].in_stream.avail_samp_per_chan)
+            if not (n := int(self._tasks["ai"].in_stream.avail_samp_per_chan)) and self._watchdog:
+                self._watchdog.reset_timer()  # it may be waiting for its trigger
+            return n
 
     def read(self, n: int) -> Array:
         counts = np.empty((self._n_inputs, n), dtype=np.int16)
@@ -133,6 +155,11 @@ class NiDaq(Daq[NiConfig]):
                 self._output_writer(task, ranges).write_one_sample(
                     np.array([volts[name] for name in ranges]), _TIMEOUT_S
                 )
+
+    def set_pulses(self, on: bool) -> None:
+        if (task := self._tasks.get("co")) is not None:
+            with self._worded():
+                task.start() if on else task.stop()
 
     def stop(self) -> None:
         for name in list(self._tasks):
@@ -192,7 +219,7 @@ class NiDaq(Daq[NiConfig]):
     def _add_inputs(self, wiring: Wiring) -> None:
         task = self._tasks["ai"] = self._ni.Task()
         for wired in wiring.inputs:
-            terminal = _TERMINALS[wired.terminal or self.config.terminal]
+            terminal = TERMINAL_MODES[wired.terminal or self.config.terminal]
             task.ai_channels.add_ai_voltage_chan(
                 self._path(wired.channel),
                 terminal_config=self._ni.constants.TerminalConfiguration[terminal],
@@ -219,12 +246,19 @@ class NiDaq(Daq[NiConfig]):
 
     def _add_lines(self, wiring: Wiring) -> None:
         self._clocked_lines = wiring.clocked_lines
-        if len({line.split("/")[0] for line in wiring.clocked_lines}) > 1:
-            raise DeviceError("vials, light and camera trigger must share one port, usually port0.")
         self._tasks["do"], self._streams["do"] = self._line_task(wiring.clocked_lines, False)
         clock = "ao/SampleClock" if wiring.outputs else "ai/SampleClock"
         self._clock(self._tasks["do"], "/" + self._path(clock))
         self._stream_once("do")
+
+    def _add_counter(self, pulses: Pulses) -> None:
+        task = self._tasks["co"] = self._ni.Task()
+        channel = task.co_channels.add_co_pulse_chan_freq(
+            self._path(pulses.counter), freq=pulses.rate_hz, duty_cycle=0.25
+        )
+        if pulses.pin:
+            channel.co_pulse_term = "/" + self._path(pulses.pin.upper())
+        task.timing.cfg_implicit_timing(self._ni.constants.AcquisitionType.CONTINUOUS)
 
     def _stream_once(self, name: str) -> None:
         stream = self._tasks[name].out_stream

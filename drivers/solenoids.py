@@ -4,7 +4,7 @@ from pydantic import Field
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.parts import LineName, ValveConfig
-from rigctl.devices.interfaces import ValveBank
+from rigctl.devices.interfaces import LineValves
 
 
 class SolenoidConfig(ValveConfig):
@@ -15,7 +15,7 @@ class SolenoidConfig(ValveConfig):
         return self._given("line")
 
 
-class Solenoids(ValveBank[SolenoidConfig]):
+class Solenoids(LineValves[SolenoidConfig]):
     Config = SolenoidConfig
 
     def line(self, key: str) -> str:

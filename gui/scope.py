@@ -47,7 +47,7 @@ class Scope(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
                 plot.setYRange(0, 5)
             self.curves[channel.name] = plot.plot(pen=colour)
         plot.setLabel("bottom", "Time (s)")
-        if engine.rig.camera:
+        if engine.rig.camera and engine.rig.camera.shape_px:
             view = self.addViewBox(lockAspect=True, invertY=True, enableMenu=False)
             self.image = pyqtgraph.ImageItem(axisOrder="row-major")
             self._no_frame = pyqtgraph.TextItem("The camera runs during trials.", anchor=(0.5, 0.5))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -14,6 +15,7 @@ from .config.rig import Rig
 from .delivery import plan
 from .engine import engine, job, rescue
 from .engine import replay as replaying
+from .engine.doctor import Diagnosis, examine
 from .engine.engine import Engine
 from .engine.run import Run
 from .errors import InputError
@@ -94,7 +96,27 @@ def make_safe(rig: PathLike | Rig, *, sim: bool = False) -> None:
     wired = files.load_rig(rig)
     with ExitStack() as stack:
         backend = engine.claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
-        rescue.make_safe(wired, ("sim", backend.address()) if backend else None)
+        rescue.visit("make_safe", wired, ("sim", backend.address()) if backend else None)
+
+
+def doctor(
+    rig: PathLike | Rig,
+    *,
+    sim: bool = False,
+    self_test: bool = False,
+    out: PathLike | None = None,
+    speed: float | str = 1.0,
+    faults: Sequence[str] = (),
+) -> Diagnosis:
+    """Examine every device. The self-test also steps each flow and opens each vial."""
+    wired = files.load_rig(rig)
+    if out:
+        refuse_existing(Path(out))
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
+    found = examine(wired, sim=sim, test=self_test, speed=speed, faults=faults)
+    if out:
+        Path(out).write_text(json.dumps(found.record(wired, sim), indent=1), encoding="utf-8")
+    return found
 
 
 def open_session(path: PathLike) -> Session:

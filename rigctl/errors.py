@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class RigctlError(Exception):
@@ -46,3 +48,14 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return f"{type(error).__name__}: {error}"
+
+
+def extra(module: str, name: str) -> Any:
+    """Import an optional package, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise DeviceError(
+            f"it needs the {name} extra. In rigctl's folder, run "
+            f'`python -m pip install ".[{name}]"`.'
+        ) from None

@@ -21,7 +21,8 @@ class Airflow:
             name: Lag(settings.analog_flow_lag_s if flow.clocked else settings.serial_flow_lag_s)
             for name, flow in rig.flow.items()
         }
-        self._keys = list(rig.valves())
+        dummies = (f"bypass.{rig.line_of(n)}" for n, v in rig.vials.items() if v.valve.by_message)
+        self._keys = list(dict.fromkeys([*rig.valves(), *dummies]))
         self._valves = Delay(settings.valve_delay_s, (len(self._keys),))
         shape = (len(rig.vials),)
         self._manifold = Lag(settings.manifold_lag_s, shape)
@@ -32,13 +33,16 @@ class Airflow:
             for name, vial in rig.vials.items()
         }
         self.flows_sccm = dict.fromkeys(rig.flow, 0.0)
+        self.totals_scc = dict.fromkeys(rig.flow, 0.0)
 
     def advance(
         self, setpoints: dict[str, Floats], energised: dict[str, Floats], n: int
     ) -> tuple[dict[str, Floats], Floats]:
         """Each controller's flow in sccm, and each vial's ppm at the animal as (vial, tick)."""
         rig = self._rig
-        states = np.array([energised[key] for key in self._keys], float).reshape(-1, n)
+        states = np.array([energised.get(key, np.zeros(n)) for key in self._keys], float).reshape(
+            -1, n
+        )
         valves = dict(zip(self._keys, self._valves(states), strict=True))
         if "stuck-valve" in self._faults:
             for key in self._keys:
@@ -60,8 +64,10 @@ class Airflow:
                 wanted = wanted * (paths[name] > 0)
             flows[name] = self._controllers[name](wanted)
             self.flows_sccm[name] = float(flows[name][-1])
+            self.totals_scc[name] += float(flows[name].sum()) / 60000
 
-        total = np.maximum(np.sum(list(flows.values()), axis=0), 1e-6)
+        supply = [flows[name] for name in rig.flow if name not in (rig.dilutor or ())]
+        total = np.maximum(np.sum(supply, axis=0), 1e-6)
         ppm = np.zeros((len(rig.vials), n))
         for k, name in enumerate(rig.vials):
             if (is_open := valves[f"vials.{name}"]).any() and "empty-vial" not in self._faults:
@@ -70,6 +76,9 @@ class Airflow:
                 ppm[k] = self.headspace_ppm[name] * through / total
         if not len(ppm):
             return flows, ppm
+        if rig.dilutor:
+            left = np.maximum(total - flows[rig.dilutor[0]], 1e-6)
+            ppm *= left / (left + flows[rig.dilutor[1]])
         if rig.final_valve:
             ppm = self._manifold(ppm) * valves["final_valve"]
         return flows, self._smear(self._travel(ppm))

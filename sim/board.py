@@ -1,4 +1,4 @@
-"""An X Series board: its tasks, clocks, buffers, reservations and refusals."""
+"""An NI board: its tasks, clocks, buffers, reservations and refusals."""
 
 import itertools
 import re
@@ -7,33 +7,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .boards import FIFO_SAMPLES, MODELS
 from .dynamics import Floats, stream
 from .outputs import Outputs
 from .tasks import BoardError, Task
 from .watchdog import Watchdog
 from .world import World
 
-_TIMEBASE_HZ = 100e6
-_TOTAL_INPUT_RATE_HZ = 1e6
-_TERMINALS = {
-    "ai": [f"ai{k}" for k in range(32)],
-    "ao": [f"ao{k}" for k in range(4)],
-    "do": [f"port{p}/line{k}" for p, lines in enumerate((32, 8, 8)) for k in range(lines)],
-}
 _INPUT_RANGES_V = (0.1, 0.2, 0.5, 1, 2, 5, 10)
 _NOISE_COUNTS = 1.0
 
 
 class Board:
-    def __init__(self, world: World, outputs: Outputs, device: str, usb: bool, seed: int) -> None:
+    def __init__(
+        self, world: World, outputs: Outputs, device: str, product: str, seed: int
+    ) -> None:
         self._world, self._outputs, self.device = world, outputs, device
-        self._usb, self._watchdog = usb, Watchdog(outputs)
-        self._transfer = (8 if usb else 1) * world.per_tick
+        self._product, self._model, self._watchdog = product, MODELS[product], Watchdog(outputs)
+        self._edge_at: int | None = None
+        self._transfer = (8 if self._model.usb else 1) * world.per_tick
         self._rng = stream(seed, "converter")
         self._handles = itertools.count(1)
         self.tasks: dict[int, Task] = {}
         self.clock_started = 0
         """The tick at which the input clock last started."""
+
+    def abilities(self) -> dict[str, Any]:
+        model = self._model
+        paths = {
+            k: ", ".join(f"{self.device}/{t}" for t in model.terminals(k))
+            for k in ("ai", "ao", "do", "co")
+        }
+        return paths | {
+            "product": self._product,
+            "rate_hz": model.total_input_rate_hz,
+            "clocked": model.clocked_outputs,
+            "output_range_v": model.output_range_v,
+        }
+
+    def terminal_modes(self, path: str) -> int:
+        return self._model.modes(path.partition("/")[2])
 
     def create_task(self, owner: int) -> int:
         handle = next(self._handles)
@@ -46,7 +59,7 @@ class Board:
         del self.tasks[handle]
 
     def create_watchdog(self, owner: int, timeout_s: float) -> int:
-        if self._usb:
+        if not self._model.watchdog:
             raise BoardError(-200662, "The device does not support a watchdog timer.")
         self._watchdog.timeout = round(1000 * timeout_s)
         handle = self.create_task(owner)
@@ -64,7 +77,7 @@ class Board:
 
     def next_tick(self, default: int) -> int:
         """The latest tick that one call of `advance` may reach."""
-        return min(default, self._watchdog.due or default)
+        return min(default, self._watchdog.due or default, self._edge_at or default)
 
     def suffer(self, fault: str) -> None:
         for task in self.tasks.values():
@@ -74,19 +87,22 @@ class Board:
                 task.fail(-200621, "Onboard device memory underflow.")
 
     def client_left(self, owner: int) -> None:
-        self.tasks = {handle: task for handle, task in self.tasks.items() if task.owner != owner}
+        for handle, task in list(self.tasks.items()):
+            if task.owner == owner:
+                self.tasks.pop(handle) if task.kind == "watchdog" else self.clear_task(handle)
 
     def add_channels(self, handle: int, kind: str, paths: str, low: float, high: float) -> None:
         task = self._task(handle)
         if task.kind not in ("", kind):
             raise BoardError(-200559, "A task cannot hold channels of different types.")
-        if not -10 <= low < high <= 10:
+        least, most = self._model.output_range_v if kind == "ao" else (-10, 10)
+        if not least <= low < high <= most:
             raise BoardError(-200077, f"The range {low} to {high} V is not supported.")
         for path in re.split(r"\s*,\s*", paths):
             device, _, terminal = path.lstrip("/").partition("/")
             if device.casefold() != self.device.casefold():
                 raise BoardError(-200220, f"Device identifier is invalid. Device: {device}")
-            if terminal not in _TERMINALS[kind]:
+            if terminal not in self._model.terminals(kind):
                 raise BoardError(-200170, f"Physical channel {path} does not exist on this device.")
             task.kind = kind
             task.terminals.append(terminal)
@@ -94,13 +110,25 @@ class Board:
 
     def set_clock(self, handle: int, source: str, rate_hz: float, buffer_size: int) -> None:
         task = self._task(handle)
-        divisor = _TIMEBASE_HZ / rate_hz
-        task.rate_hz = _TIMEBASE_HZ / (int(divisor) if task.kind == "ai" else round(divisor))
+        if task.kind != "ai" and not self._model.clocked_outputs:
+            raise BoardError(-200077, "Sample clock timing is not supported for these outputs.")
+        if task.kind == "do" and not (source or self._model.own_digital_clock):
+            raise BoardError(-200303, "External sample clock source must be specified.")
+        timebase_hz = self._model.timebase_hz
+        divisor = timebase_hz / rate_hz
+        task.rate_hz = timebase_hz / (int(divisor) if task.kind == "ai" else round(divisor))
         task.clock_source, task.buffer_size = self._signal(source), buffer_size
-        if task.kind == "ai" and task.rate_hz * len(task.terminals) > _TOTAL_INPUT_RATE_HZ:
+        if task.kind == "ai" and rate_hz * len(task.terminals) > self._model.total_input_rate_hz:
             raise BoardError(-200081, "Sample rate exceeds the maximum for this many channels.")
         if task.kind == "do" and not all(t.startswith("port0/") for t in task.terminals):
             raise BoardError(-201062, "Selected lines do not support buffered operations.")
+
+    def add_counter(self, handle: int, path: str, rate_hz: float, duty: float) -> None:
+        self.add_channels(handle, "co", path, 0, 1)
+        self._task(handle).pulses = rate_hz, duty
+
+    def route(self, path: str) -> None:
+        self._signal(path)
 
     def set_start_trigger(self, handle: int, source: str) -> None:
         self._task(handle).start_trigger = self._signal(source)
@@ -134,17 +162,32 @@ class Board:
             self.reset_watchdog()
         task.started = True
         task.running = not (task.start_trigger or task.clock_source)
-        if task.kind == "ai":
-            self.clock_started = self._world.tick
-            # A task that starts after its trigger has missed it, and waits for ever.
-            for other in self.tasks.values():
-                other.running |= other.started and other.start_trigger == "ai/StartTrigger"
+        task.started_at = self._world.tick
+        if task.kind == "co":
+            self._outputs.set(task.terminals[0], 1, self._world.tick)
+        if task.kind == "ai" and task.start_trigger:
+            delay_s = self._world.settings.start_trigger_after_s
+            self._edge_at = self._world.tick + max(round(1000 * delay_s), 1)
+        elif task.kind == "ai":
+            self._start_input_clock()
+
+    def _start_input_clock(self) -> None:
+        self.clock_started, self._edge_at = self._world.tick, None
+        # A task that starts after its trigger has missed it, and waits for ever.
+        for task in self.tasks.values():
+            task.running |= task.started and (
+                task.kind == "ai" or task.start_trigger == "ai/StartTrigger"
+            )
 
     def stop(self, handle: int) -> None:
         task = self._task(handle)
         task.started = task.running = False
         if task.kind == "watchdog":
             self._watchdog.due = None
+        elif task.kind == "co":
+            self._outputs.set(task.terminals[0], 0, self._world.tick)
+        elif task.kind == "ai":
+            self._edge_at = None
 
     def write(self, handle: int, samples: NDArray[Any], auto_start: bool) -> None:
         """Volts as (channel, sample), or port words as (1, sample)."""
@@ -157,7 +200,8 @@ class Board:
             if not ((samples >= low) & (samples <= high)).all():
                 raise BoardError(-200561, "Attempted to write an invalid analog output value.")
         if task.rate_hz:
-            if task.fifo.size + samples.shape[1] > task.buffer_size:
+            on_board = FIFO_SAMPLES[task.kind] // len(samples) * task.started
+            if task.fifo.size + samples.shape[1] > task.buffer_size + on_board:
                 raise BoardError(-200292, "Some or all of the samples could not be written yet.")
             task.fifo.push(samples)
             return
@@ -191,6 +235,11 @@ class Board:
             blocked = task.error or (task.kind == "do" and self._watchdog.expired)
             if task.kind != "ai" and task.rate_hz and task.started and clocked and not blocked:
                 levels |= self._generate(task, n)
+            if task.pulses and task.started:
+                ages = world.tick - task.started_at + np.arange(n)
+                levels[task.terminals[0]] = (
+                    ages * task.pulses[0] / 1000 % 1 < task.pulses[1]
+                ) * 1.0
         inputs = world.advance(levels, n)
         self._watchdog.check(world.tick)
         for task in self.tasks.values():
@@ -198,6 +247,8 @@ class Board:
                 task.fifo.push(self._convert(task, inputs, n * world.per_tick))
                 if task.fifo.size > task.buffer_size:
                     task.fail(-200279, "The application is not keeping up with the acquisition.")
+        if self._edge_at is not None and world.tick >= self._edge_at:
+            self._start_input_clock()
 
     def _generate(self, task: Task, n: int) -> dict[str, Floats]:
         per_tick = self._world.per_tick
@@ -228,7 +279,7 @@ class Board:
 
     def _signal(self, path: str) -> str:
         signal = path.lstrip("/").partition("/")[2]
-        if path and signal not in ("ai/StartTrigger", "ai/SampleClock", "ao/SampleClock"):
+        if path and not re.fullmatch(r"ai/StartTrigger|a[io]/SampleClock|PFI(\d|1[0-5])", signal):
             raise BoardError(-89120, f"Source terminal {path} could not be found on the device.")
         return signal
 

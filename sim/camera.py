@@ -6,18 +6,14 @@ from numpy.typing import NDArray
 
 from rigctl.config.parts import CameraConfig
 from rigctl.devices.interfaces import Camera
-from rigctl.errors import DeviceError
 
 from .client import Remote
 from .wire import SimWire
 
 
 class SimulatedCamera(Camera[CameraConfig]):
-    Config = CameraConfig
-
     def connect(self) -> None:
-        if not isinstance(self.wire, SimWire):
-            raise DeviceError('the "simulated" camera works only with --sim.')
+        assert isinstance(self.wire, SimWire)
         self._remote = Remote(self.wire.address)
         self.frames()  # those that an earlier client left
 

@@ -21,6 +21,8 @@ FAULTS = {
     "stalled-source": "The board delivers no more samples.",
     "stalled-camera": "The camera delivers no more frames.",
     "dropped-frames": "The next three frames are lost.",
+    "dropped-spikes": "One message from Open Ephys is lost.",
+    "stalled-spikes": "Open Ephys falls silent.",
     "stuck-valve": "The valve nearest the animal stays open, once it has opened.",
     "leak": "The odor lines reach half of their setpoints.",
     "empty-vial": "The vials give no odor.",
@@ -40,9 +42,12 @@ _IN_WORKER = {
 
 def parse(texts: list[str], rig: Rig) -> dict[str, int]:
     """The tick of each NAME@SECONDS."""
-    serial = any(not flow.clocked for flow in rig.flow.values())
+    serial = any(hasattr(part, "port") for part in (*rig.flow.values(), *rig.valves().values()))
     needs = dict.fromkeys(("unplugged-serial", "garbled-reply", "garbled-replies"), serial)
-    needs |= dict.fromkeys(("stalled-camera", "dropped-frames"), bool(rig.camera))
+    needs |= dict.fromkeys(
+        ("stalled-camera", "dropped-frames"), bool(rig.camera and rig.camera.shape_px)
+    )
+    needs |= dict.fromkeys(("stalled-spikes", "dropped-spikes"), bool(rig.spikes))
     ticks = {}
     for text in texts:
         name, _, seconds = text.partition("@")

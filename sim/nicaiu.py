@@ -15,7 +15,9 @@ from .client import Remote
 from .tasks import BoardError
 
 _DRIVER_VERSION = {0x1272: 24, 0x1923: 0, 0x2F22: 0}
-_CHANNEL_TYPES = {"ai": 10100, "ao": 10102, "do": 10153}
+_CHANNEL_TYPES = {"ai": 10100, "ao": 10102, "do": 10153, "co": 10132}
+_ABILITIES = {0x631: "product", 0x231E: "ai", 0x231F: "ao", 0x2322: "do", 0x2325: "co"}
+_ABILITIES |= {0x298D: "rate_hz", 0x2996: "clocked", 0x299B: "output_range_v"}
 _ALLOW_REGENERATION, _CONTINUOUS, _BY_CHANNEL = 10097, 10123, 0
 _HIGH, _CLEAR_EXPIRATION = 10192, 1
 
@@ -69,6 +71,30 @@ class _Api:
         _expect(attribute, 0x193B)
         return _give_text(out, size, self._board("device_names"))
 
+    def GetDeviceAttribute(self, device: str, attribute: int, out: Any, size: int = 0) -> int:
+        _expect(attribute, *_ABILITIES)
+        value = self._board("abilities")[_ABILITIES[attribute]]
+        if isinstance(value, tuple):
+            return _give_array(out, size, value)
+        return _give_text(out, size, value) if isinstance(value, str) else _give(out, value)
+
+    def GetPhysicalChanAttribute(self, path: str, attribute: int, out: Any) -> None:
+        _expect(attribute, 0x2342, 0x29A8)
+        if attribute == 0x2342:
+            _give(out, self._board("terminal_modes", path))
+        else:
+            _give(out, self._board("abilities")["clocked"] and "/port0/" in path)
+
+    def CreateCOPulseChanFreq(self, task: Any, path: str, name: str, *settings: Any) -> None:
+        self._board("add_counter", task.value, path, *settings[-2:])
+
+    def SetChanAttribute(self, task: Any, channel: str, attribute: int, value: bytes) -> None:
+        _expect(attribute, 0x18E1)
+        self._board("route", value.decode())
+
+    def CfgImplicitTiming(self, task: Any, mode: int, samples: int) -> None:
+        _expect(mode, _CONTINUOUS)
+
     def CreateTask(self, name: str, out: Any) -> None:
         _give(out, self._board("create_task"))
 
@@ -119,11 +145,7 @@ class _Api:
         about = self._board("describe", task.value)
         if attribute == 0x187F:
             return _give(out, _CHANNEL_TYPES[about["kind"]])
-        coefficients = np.array(about["scaling"][about["channels"].index(channel)])
-        if not size:
-            return len(coefficients)
-        ctypes.memmove(out, coefficients.tobytes(), coefficients.nbytes)
-        return None
+        return _give_array(out, size, about["scaling"][about["channels"].index(channel)])
 
     def CfgSampClkTiming(
         self, task: Any, source: str, rate_hz: float, edge: int, mode: int, samples: int
@@ -193,6 +215,13 @@ def _expect(value: int, *modelled: int) -> None:
 
 def _give(out: Any, value: float) -> int:
     out._obj.value = value
+    return 0
+
+
+def _give_array(pointer: Any, size: int, values: Any) -> int:
+    if not size:
+        return len(values)
+    ctypes.memmove(pointer, np.array(values, np.float64).tobytes(), 8 * len(values))
     return 0
 
 

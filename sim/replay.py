@@ -27,7 +27,9 @@ class SessionPlayer(Player):
         arrays = sorted(source.arrays.values(), key=lambda array: bool(array.stream.rate_hz))
         readers = {a.stream.name: ReadAhead(a) for a in arrays if a.stream.name != EVENTS}
         times = {
-            a.stream.name: a.read() for a in arrays if a.stream.unit == "s" and not a.stream.rate_hz
+            a.stream.name: a.read(column=0 if a.stream.row_shape else None)
+            for a in arrays
+            if a.stream.unit == "s" and not a.stream.rate_hz
         }
         if FRAMES in readers:
             times[FRAMES] = times[EXPOSURES]

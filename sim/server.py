@@ -3,6 +3,7 @@
 import itertools
 import os
 import pickle
+import re
 import shutil
 import sys
 import threading
@@ -17,8 +18,9 @@ from numpy.typing import NDArray
 from rigctl.config.rig import Rig
 from rigctl.errors import explain
 
-from .alicat import AlicatBus
+from . import ports
 from .board import Board
+from .boards import MODELS
 from .faults import Faults
 from .outputs import Outputs
 from .settings import SimSettings
@@ -41,11 +43,19 @@ class EmulatedRig:
         self._faults = Faults(faults)
         self._world = World(rig, settings, seed, folder, self._faults)
         self._outputs = Outputs(folder / "outputs.jsonl")
-        file = rig.model_dump()
-        usb = settings.board.startswith("USB")
-        self._board = Board(self._world, self._outputs, file["daq"].get("device", ""), usb, seed)
-        ports = {flow["port"] for flow in file["flow"].values() if flow["driver"] == "alicat"}
-        self._buses = {port: AlicatBus(self._world, self._outputs, port) for port in ports}
+        daq = self._world.file["daq"]
+        named = (
+            product for product in MODELS if product.upper() == (daq.get("model") or "").upper()
+        )
+        product = settings.board or next(named, "PCIe-6363")
+        self._board = Board(self._world, self._outputs, daq.get("device", ""), product, seed)
+        buses = ports.build(self._world, self._outputs, stepped)
+        # A rig file that gives an adapter's serial number finds it on some port or other.
+        self._numbers = {
+            name if re.fullmatch(r"COM\d+|/.*", name, re.I) else f"COM{90 + k}": name
+            for k, name in enumerate(buses)
+        }
+        self._buses = {port: buses[name] for port, name in self._numbers.items()}
         self._port_owners: dict[str, int] = {}
         self._lock = threading.Lock()
         self._recording_from = self._frames_to_drop = 0
@@ -63,6 +73,19 @@ class EmulatedRig:
 
     def device_names(self) -> str:
         return self._board.device
+
+    def available(self, handle: int) -> int:
+        if self._stepped and not self._board.available(handle):  # it waits for its trigger
+            self._run_to(self._world.tick + 10)
+        return self._board.available(handle)
+
+    def list_ports(self) -> dict[str, str | None]:
+        if "unplugged-serial" in self._faults:
+            return {}
+        return {port: None if name == port else name for port, name in self._numbers.items()}
+
+    def published(self) -> list[list[bytes]]:
+        return self._world.open_ephys.publish() if self._world.open_ephys else []
 
     def read(self, handle: int, n: int, timeout_s: float) -> NDArray[np.int16]:
         per_tick, deadline = self._world.per_tick, None
@@ -93,8 +116,8 @@ class EmulatedRig:
 
     def open_port(self, client: int, port: str) -> str | None:
         """Why it cannot be opened, if so."""
-        if port not in self._buses or "unplugged-serial" in self._faults:
-            return f"there is no serial port {port}."
+        if port not in self._buses:
+            return f"the emulated rig has no device on {port}."
         if self._port_owners.setdefault(port, client) != client:
             return f"cannot open {port}. Is another program using it?"
         return None
@@ -106,8 +129,8 @@ class EmulatedRig:
     def exchange(self, port: str, data: bytes, baud: int) -> bytes | None:
         if "unplugged-serial" in self._faults:
             return None
-        reply = self._buses[port].exchange(data, baud)
-        if "garbled-replies" in self._faults or self._faults.take("garbled-reply"):
+        reply = self._buses[port].exchange(data) if baud == self._buses[port].baud else b""
+        if "garbled-replies" in self._faults or (reply and self._faults.take("garbled-reply")):
             return bytes(byte | 0x80 if k % 7 == 3 else byte for k, byte in enumerate(reply))
         return reply
 
@@ -126,6 +149,10 @@ class EmulatedRig:
         self._recording_from = self._board.clock_started + tick
         self._outputs.note("recording", "began", self._recording_from)
         self._faults.arm(self._recording_from)
+
+    def state(self) -> dict[str, dict[str, float]]:
+        """For tests."""
+        return {"flows": self._world.airflow.flows_sccm, "outputs": self._outputs.held}
 
     def truth(self) -> tuple[Catalogue, int]:
         return self._world.truth.flush(), self._recording_from

@@ -39,7 +39,7 @@ class Fifo:
 class Task:
     owner: int
     name: str
-    kind: str = ""  # "ai", "ao" or "do"
+    kind: str = ""  # "ai", "ao", "do", "co" or "watchdog"
     terminals: list[str] = field(default_factory=list)
     ranges: list[tuple[float, float]] = field(default_factory=list)
     rate_hz: float | None = None
@@ -48,6 +48,8 @@ class Task:
     regenerates: bool = True
     buffer_size: int = 0
     fifo: Fifo = field(default_factory=Fifo)
+    pulses: tuple[float, float] | None = None  # rate and duty cycle
+    started_at: int = 0
     started: bool = False
     running: bool = False
     """Started, and its trigger has come."""

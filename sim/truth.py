@@ -37,6 +37,10 @@ class TruthLog:
             file.flush()
         return self._catalogue
 
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
+
     def _append(self, name: str, kind: str, rows: NDArray[np.floating]) -> None:
         if name not in self._files:
             self._files[name] = (self._folder / f"{name}.truth").open("wb")

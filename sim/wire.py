@@ -7,7 +7,7 @@ from typing import Any
 import serial
 
 from rigctl.config.parts import CameraConfig
-from rigctl.devices.wire import SERIAL_TIMEOUT_S, Wire
+from rigctl.devices.wire import SERIAL_TIMEOUT_S, Subscription, Wire
 from rigctl.errors import DeviceError
 
 from . import nicaiu
@@ -27,7 +27,14 @@ class SimWire(Wire):
     def camera_class(self, config: CameraConfig) -> Any:
         from .camera import SimulatedCamera
 
-        return SimulatedCamera
+        return SimulatedCamera if config.shape_px else super().camera_class(config)
+
+    def list_ports(self) -> dict[str, str | None]:
+        ports: dict[str, str | None] = self._remote("list_ports")
+        return ports
+
+    def subscribe(self, host: str, port: int) -> Subscription:
+        return EmulatedSubscription(self._remote)
 
     def recording_began(self, tick: int) -> None:
         self._remote("recording_began", tick)
@@ -35,6 +42,18 @@ class SimWire(Wire):
     def close(self) -> None:
         super().close()
         self._remote.close()
+
+
+class EmulatedSubscription:
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+
+    def receive(self) -> list[list[bytes]]:
+        messages: list[list[bytes]] = self._remote("published")
+        return messages
+
+    def close(self) -> None:
+        pass
 
 
 class EmulatedSerial(serial.SerialBase):
@@ -70,9 +89,17 @@ class EmulatedSerial(serial.SerialBase):
     def read(self, size: int = 1, /) -> bytes:
         if len(self._received) < size:
             self._wait(self.timeout or 0)
+            self.write(b"")  # a device may speak unasked
         data = bytes(self._received[:size])
         del self._received[:size]
         return data
+
+    @property
+    def in_waiting(self) -> int:
+        return len(self._received)
+
+    def _reconfigure_port(self) -> None:
+        pass
 
     def reset_input_buffer(self) -> None:
         self._received.clear()

@@ -14,6 +14,7 @@ from .dynamics import Floats, Lag, stream
 from .faults import Faults
 from .fly import Electrode, Neuron
 from .microscope import Microscope
+from .open_ephys import OpenEphys
 from .settings import SimSettings
 from .truth import TruthLog
 
@@ -28,13 +29,19 @@ class World:
     def __init__(
         self, rig: Rig, settings: SimSettings, seed: int, folder: Path, faults: Faults
     ) -> None:
-        self.rig, self._settings, self.faults = rig, settings, faults
+        self.rig, self.settings, self.faults = rig, settings, faults
         # Driver-specific keys are read as plain data: this plug-in cannot import the drivers.
-        self._file: dict[str, Any] = rig.model_dump()
+        self.file: dict[str, Any] = rig.model_dump()
         self._valves = {key: valve.model_dump() for key, valve in rig.valves().items()}
         self.tick = 0
         self.per_tick = rig.daq.rate_hz // 1000
         self.serial_setpoints = {name: 0.0 for name, flow in rig.flow.items() if not flow.clocked}
+        self.followed_sccm = dict.fromkeys(rig.flow, 0.0)
+        self.serial_valves: dict[str, bool] = {}
+        drift_ppm = settings.spike_clock_drift_ppm
+        self.open_ephys = (
+            OpenEphys(self.file["spikes"], drift_ppm, seed, faults) if rig.spikes else None
+        )
         self.airflow = Airflow(rig, settings, seed, faults)
         self.truth = TruthLog(folder)
         self._pid_lag, self._pid_rng = Lag(0.0006), stream(seed, "pid")
@@ -47,7 +54,7 @@ class World:
         }
         self._sniff_sensors = {
             name: SniffSensor(seed, name, sensor["sensor"], sensor["polarity"])
-            for name, sensor in self._file["sensors"].items()
+            for name, sensor in self.file["sensors"].items()
             if kinds[name] == "sniff"
         }
         self._breathing = Breathing(seed) if self._sniff_sensors or rig.camera else None
@@ -56,7 +63,7 @@ class World:
         if rig.camera:
             odors = [vial.odor or name for name, vial in rig.vials.items()]
             self._bulb = Bulb(seed, settings.glomeruli, odors)
-            shape = rig.camera.shape_px
+            shape = rig.camera.shape_px or (256, 256)
             self.microscope = Microscope(seed, settings.glomeruli, shape, rig.camera.rate_hz)
             self.truth.constant("glomerulus_centres_px", self.microscope.centres_px)
 
@@ -66,14 +73,20 @@ class World:
         energised = {
             key: (outputs.get(valve["line"], off) > 0) == valve["active_high"]
             for key, valve in self._valves.items()
+            if "line" in valve
         }
+        energised |= {key: off + on for key, on in self.serial_valves.items()}
         flows, ppm = self.airflow.advance(self._setpoints(outputs, off), energised, n)
         total_ppm = ppm.sum(axis=0)
         self.truth.series("concentration_ppm", total_ppm)
         inputs = self._readbacks(flows)
+        if self.open_ephys and rig.spikes:
+            fired = self.open_ephys.advance(total_ppm, outputs.get(rig.spikes.sync, off))
+            for k, (rate, spikes) in enumerate(fired.values()):
+                self._log_neuron(k, rate, spikes)
         signals = self._sensillum_volts(total_ppm) | self._sniff_volts(ppm)
         pid = self._pid_lag(total_ppm).repeat(self.per_tick)
-        for name, sensor in self._file["sensors"].items():
+        for name, sensor in self.file["sensors"].items():
             if rig.sensors[name].kind == "stimulus":
                 signals[name] = self._pid_volts(pid, sensor)
             dead = "dead-pid" if rig.sensors[name].kind == "stimulus" else "dead-sensor"
@@ -91,16 +104,21 @@ class World:
 
     def _setpoints(self, outputs: dict[str, Floats], off: Floats) -> dict[str, Floats]:
         setpoints = {name: off + sccm for name, sccm in self.serial_setpoints.items()}
-        for name, flow in self._file["flow"].items():
+        for name, flow in self.file["flow"].items():
             if name not in setpoints:
                 zero, full = flow["setpoint_v"]
                 share = (outputs.get(flow["setpoint"], off) - zero) / (full - zero)
                 setpoints[name] = share * flow["full_scale_sccm"]
+            elif (quirks := self.settings.devices.get(name)) and quirks.ramp_sccm_per_s:
+                reach = np.arange(1, len(off) + 1) * quirks.ramp_sccm_per_s / 1000
+                was = self.followed_sccm[name]
+                setpoints[name] = np.clip(setpoints[name], was - reach, was + reach)
+            self.followed_sccm[name] = float(setpoints[name][-1])
         return setpoints
 
     def _readbacks(self, flows: dict[str, Floats]) -> dict[str, Floats]:
         inputs = {}
-        for name, flow in self._file["flow"].items():
+        for name, flow in self.file["flow"].items():
             if flow.get("readback"):
                 zero, full = flow["readback_v"]
                 share = flows[name] / flow["full_scale_sccm"]
@@ -110,21 +128,26 @@ class World:
         return inputs
 
     def _pid_volts(self, ppm: Floats, sensor: dict[str, Any]) -> Floats:
-        zero, gain = _PID_ZERO_V, self._settings.pid_v_per_ppm
+        zero, gain = _PID_ZERO_V, self.settings.pid_v_per_ppm
         if sensor.get("ppm_per_v"):
             zero, gain = sensor["zero_v"], 1 / sensor["ppm_per_v"]
-        noise = self._settings.pid_noise_v * self._pid_rng.standard_normal(len(ppm))
+        noise = self.settings.pid_noise_v * self._pid_rng.standard_normal(len(ppm))
         return np.minimum(zero + gain * ppm + noise, 10)
 
     def _sensillum_volts(self, ppm: Floats) -> dict[str, Floats]:
         volts = {}
         for k, (name, (neuron, electrode)) in enumerate(self._sensilla.items()):
             rate, spikes = neuron.advance(ppm)
-            gain = self._file["sensors"][name]["gain"]
+            gain = self.file["sensors"][name]["gain"]
             volts[name] = electrode.advance(spikes, len(ppm)) * gain / 1000
-            self.truth.series(f"rate_hz_{k}", rate)
-            self.truth.events(f"spikes_{k}", spikes / 1000)
+            self._log_neuron(
+                k + len(self.rig.spikes.units if self.rig.spikes else ()), rate, spikes
+            )
         return volts
+
+    def _log_neuron(self, number: int, rate: Floats, spike_ticks: Floats) -> None:
+        self.truth.series(f"rate_hz_{number}", rate)
+        self.truth.events(f"spikes_{number}", spike_ticks / 1000)
 
     def _sniff_volts(self, ppm: Floats) -> dict[str, Floats]:
         if self._breathing is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import rigctl
@@ -47,16 +48,25 @@ def mouse_rig():
     return rigctl.load_rig(MOUSE / "rig.toml", small)
 
 
+def _once(factory, kind, changes):
+    """One session for all of pytest's workers."""
+    base = factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{kind}"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            simulate(folder, kind, 11, changes)
+    return rigctl.open_session(folder / "s.zarr")
+
+
 @pytest.fixture(scope="session")
 def fly_session(tmp_path_factory):
-    changes = {"frozen_trials": 8, "interval_s": 1}
-    return simulate(tmp_path_factory.mktemp("fly"), "fly", 11, changes)
+    return _once(tmp_path_factory, "fly", {"frozen_trials": 8, "interval_s": 1})
 
 
 @pytest.fixture(scope="session")
 def mouse_session(tmp_path_factory):
     changes = {"odors": ["hexanal", "benzaldehyde"], "after_s": 0, "interval_s": 1}
-    return simulate(tmp_path_factory.mktemp("mouse"), "mouse", 11, changes)
+    return _once(tmp_path_factory, "mouse", changes)
 
 
 @pytest.fixture

@@ -9,12 +9,14 @@ import pytest
 from rigctl.config import registry, rig
 from rigctl.model import settings
 from rigctl.sim.faults import FAULTS
+from rigctl.sim.settings import Quirks
 
 ROOT = Path(__file__).parents[1]
 
 
 def page(name):
-    return (ROOT / name).read_text(encoding="utf-8")
+    more = page("docs/devices.md") if name == "docs/rig.md" else ""
+    return (ROOT / name).read_text(encoding="utf-8") + more
 
 
 def test_the_readmes_commands_run(cli, tmp_path):
@@ -57,11 +59,11 @@ def _plug_ins(*kinds):
                 rig.Vial,
                 rig.FinalValve,
                 rig.Quality,
-                *_plug_ins("daq", "flow", "valve", "sensor", "camera"),
+                *_plug_ins("daq", "flow", "valve", "sensor", "camera", "spikes"),
             ),
         ),
         ("protocols", _keys(*_plug_ins("protocol"))),
-        ("simulator", _keys(*_plug_ins("backend")) | set(FAULTS)),
+        ("simulator", _keys(Quirks, *_plug_ins("backend")) | set(FAULTS)),
         (
             "analysis",
             _keys(*(f.annotation for f in settings.AnalysisSettings.model_fields.values())),

@@ -63,7 +63,8 @@ def _first_rise(smooth: Array, sd: Array, step: float) -> Array:
     begun = np.where(clear.any(axis=1), clear.argmax(axis=1), len(frames))[:, None]
     first = (frames >= begun) & (frames <= begun + _RISE_S / step)
     up = first & (smooth >= 0.4 * np.where(first, smooth, 0).max(axis=1, keepdims=True))
-    return np.where(up.any(axis=1), np.minimum(up.argmax(axis=1), main), main)
+    frame: Array = np.where(up.any(axis=1), np.minimum(up.argmax(axis=1), main), main)
+    return frame
 
 
 def _shared_shapes(evidence: Array) -> Array:

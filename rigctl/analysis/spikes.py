@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import signal
 
 from rigctl.errors import InputError
 
@@ -24,6 +23,8 @@ def detect(
     polarity: Literal["either", "positive", "negative"] = "either",
 ) -> Array:
     """The time of each spike's largest deflection."""
+    from scipy import signal  # late: it is slow to load, and an imaging rig never needs it
+
     x = finite("voltage", voltage)
     if not rate_hz >= MIN_RATE_HZ:
         raise InputError(f"Spike detection needs {MIN_RATE_HZ} Hz or more, not {rate_hz:g} Hz.")
@@ -46,5 +47,7 @@ def detect(
 
 @lru_cache
 def _band_pass(rate_hz: float) -> Array:
+    from scipy import signal
+
     band = _BAND_HZ[0], min(_BAND_HZ[1], 0.45 * rate_hz)
     return signal.butter(2, band, "bandpass", fs=rate_hz, output="sos")

@@ -9,7 +9,7 @@ import typer
 
 from rigctl.errors import explain
 
-from . import analyze, check, demo, gui, import_, info, init, replay, run, safe, verify
+from . import analyze, check, demo, doctor, gui, import_, info, init, replay, run, safe, verify
 
 app = typer.Typer(
     help="Run an olfaction rig, and analyse the recording while it is made.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, init, check, run, import_, replay, info, analyze, verify, safe, gui):
+for module in (demo, init, check, run, import_, replay, info, analyze, verify, doctor, safe, gui):
     app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
 
 

@@ -30,7 +30,9 @@ def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
     """`overrides` maps dotted keys of the file to new values."""
     if isinstance(rig, Rig):
         return validate(Rig, override(rig.model_dump(), overrides), "rig") if overrides else rig
-    return validate(Rig, override(_read(Path(rig), "rig"), overrides), str(rig))
+    data = _read(Path(rig), "rig")
+    _anchor(data, Path(rig), "camera", "configuration")
+    return validate(Rig, override(data, overrides), str(rig))
 
 
 def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = None) -> Protocol:
@@ -40,10 +42,7 @@ def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = N
         return validate(type(protocol), override(protocol.model_dump(), overrides), "protocol")
     path = Path(protocol)
     data = _read(path, "protocol")
-    with contextlib.suppress(KeyError, TypeError):
-        # A path in a file means the same wherever the command is typed.
-        glomeruli = data["analysis"]["glomeruli"]
-        glomeruli["rois"] = str(path.parent.resolve() / glomeruli["rois"])
+    _anchor(data, path, "analysis", "glomeruli", "rois")
     data = override(data, overrides)
     if "protocol" not in data:
         raise InputError(
@@ -100,6 +99,14 @@ def validate(model: type[Model], data: Any, place: str) -> Model:
         return model.model_validate(data)
     except ValidationError as error:
         raise InputError("\n".join(f"{place}: {_word(e)}" for e in error.errors())) from None
+
+
+def _anchor(data: Any, file: Path, *keys: str) -> None:
+    """A path in a file means the same wherever the command is typed."""
+    with contextlib.suppress(KeyError, TypeError):
+        for key in keys[:-1]:
+            data = data[key]
+        data[keys[-1]] = str(file.parent.resolve() / data[keys[-1]])
 
 
 def _word(error: ErrorDetails) -> str:

@@ -20,6 +20,18 @@ class Layout:
         self.safe = self.idle.copy()
         # With no flow through the vials, even a valve that is stuck open gives no odor.
         self.safe[[self.flows[line] for line in rig.odor_lines]] = 0
+        self.supply = [self.flows[name] for name, flow in rig.flow.items() if flow.idle_sccm]
+        self.dilutor = [self.flows[name] for name in rig.dilutor or ()]
+        self.unclocked = [self.flows[name] for name, flow in rig.flow.items() if not flow.clocked]
+        """The columns that are not queued ahead, but acted on as they fall due."""
+        self.unclocked += [
+            self.valves[key]
+            for key, v in rig.valves().items()
+            if v.by_message or key == "final_valve"
+        ]
+        self.unclocked += [self.camera] * bool(rig.camera and rig.camera.by_counter)
+        if not rig.daq.clocked_outputs:
+            self.unclocked = list(range(len(self.idle)))
         self.manifolds = {
             line: [column for name, column in self.vials.items() if rig.line_of(name) == line]
             for line in rig.odor_lines
@@ -33,6 +45,15 @@ class Layout:
         if (light := self.valves.get("light")) is not None:
             rows[..., light] = rows[..., self.camera]
         return rows
+
+    def share(self, rows: Array, line: str) -> Array:
+        """How much of the stream at the animal has come through an odor line."""
+        total = rows[:, self.supply].sum(axis=1)
+        share: Array = rows[:, self.flows[line]] / total
+        if self.dilutor:
+            vacuum, air = rows[:, self.dilutor].T
+            share *= (total - vacuum) / (total - vacuum + air)
+        return share
 
     def leaders(self, column: int) -> list[int]:
         """The columns to clear in order to switch a column off."""

@@ -1,13 +1,14 @@
 """What every driver of a kind has in the rig file. A driver's `Config` adds its own keys."""
 
 import re
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rigctl.model.base import TICK_HZ, Settings
 from rigctl.model.streams import Kind
 
+Role = Literal["carrier", "odor", "dilutor-vacuum", "dilutor-air"]
 Terminal = Literal["rse", "nrse", "differential", "pseudo-differential"]
 
 
@@ -30,7 +31,13 @@ InputName = Annotated[str, _terminal_name(r"ai\d+", "ai0")]
 OutputName = Annotated[str, _terminal_name(r"ao\d+", "ao0")]
 LineName = Annotated[str, _terminal_name(r"port\d+/line\d+", "port0/line0")]
 VoltRange = Annotated[tuple[float, float], AfterValidator(_rising)]
+TriggerName = Annotated[str, _terminal_name(r"port\d+/line\d+|ctr\d+", "ctr0")]
+PinName = Annotated[str, _terminal_name(r"pfi\d+", "pfi0")]
+PortName = Annotated[
+    str, Field(min_length=1, description="Such as COM3, or the USB adapter's serial number.")
+]
 Pixels = Annotated[int, Field(ge=8, le=4096)]
+FrameShape = Annotated[tuple[Pixels, Pixels], Field(description="Rows and columns.")]
 
 
 class Part(Settings):
@@ -52,15 +59,22 @@ class DaqConfig(Part):
         0.25, ge=0.05, le=2, description="How far ahead outputs are queued on the board."
     )
     terminal: Terminal = Field("rse", description="How inputs are wired, unless they say.")
+    start_trigger: PinName | None = Field(None, description="An edge here starts each recording.")
+
+    @property
+    def clocked_outputs(self) -> bool:
+        """If not, outputs are written as they fall due, which is too coarse for waveforms."""
+        return True
 
 
 class FlowConfig(Part):
     clocked: ClassVar[bool] = False
     """Whether the setpoint follows the DAQ clock, and so can play waveforms."""
 
-    role: Literal["carrier", "odor"] = Field(description="Clean air, or the line to the vials.")
+    role: Role = Field(description="Clean air, the line to the vials, or a side of the dilutor.")
+    carrier: str | None = Field(None, description="An odor line's carrier, if there are several.")
     full_scale_sccm: float = Field(gt=0, description="The controller's range.")
-    idle_sccm: float = Field(gt=0, description="The flow between trials.")
+    idle_sccm: float = Field(0, ge=0, description="The flow between trials.")
     min_sccm: float | None = Field(
         None, gt=0, description="Least flow that it can hold. Default: 1% of full scale."
     )
@@ -79,14 +93,24 @@ class FlowConfig(Part):
         low, high = self.limits_sccm
         if high > self.full_scale_sccm:
             raise ValueError(f"max_sccm is above the full scale of {self.full_scale_sccm:g} sccm")
-        if not low <= self.idle_sccm <= high:
+        if self.role.startswith("dilutor"):
+            if self.idle_sccm:
+                raise ValueError("a dilutor rests between trials, so leave out idle_sccm")
+        elif not low <= self.idle_sccm <= high:
             raise ValueError(f"idle_sccm is {self.idle_sccm:g}, outside {low:g} to {high:g} sccm")
         return self
 
 
 class ValveConfig(Part):
+    by_message: ClassVar[bool] = False
+    """Whether it is switched over a serial port, and not by a line of the board."""
+
     driver: str = "solenoid"
     max_on_s: float = Field(120, gt=0, description="The longest that it may stay energised.")
+
+    def manifold(self) -> str | None:
+        """The name of a group in which the device itself opens only one valve at a time."""
+        return None
 
 
 class SensorConfig(Part):
@@ -101,10 +125,24 @@ class SensorConfig(Part):
 
 
 class CameraConfig(Part):
-    shape_px: tuple[Pixels, Pixels] = Field(description="Rows and columns.")
+    shape_px: FrameShape | None = None
+    """None if other software keeps the frames."""
     rate_hz: float = Field(gt=0, le=TICK_HZ / 4, description="Frames per second.")
-    trigger: LineName = Field(description="The clocked line that starts each exposure.")
+    trigger: TriggerName = Field(description="The counter or clocked line that starts exposures.")
+    trigger_pin: PinName | None = Field(None, description="Default: the counter's own.")
     exposure: InputName = Field(description="The input that records the camera's exposure output.")
 
+    @property
+    def by_counter(self) -> bool:
+        return self.trigger.startswith("ctr")
+
     def terminals(self) -> dict[str, str]:
-        return self._given("trigger", "exposure")
+        return self._given("trigger", "trigger_pin", "exposure")
+
+
+class SpikesConfig(Part):
+    sync: LineName = Field(description="The clocked line whose pulses the other system records.")
+    units: dict[str, Any]
+
+    def terminals(self) -> dict[str, str]:
+        return self._given("sync")

@@ -21,7 +21,9 @@ from .parts import (
     FlowConfig,
     InputName,
     Part,
+    Role,
     SensorConfig,
+    SpikesConfig,
     ValveConfig,
 )
 
@@ -83,16 +85,29 @@ class Rig(Settings):
         min_length=1
     )
     camera: Annotated[SerializeAsAny[CameraConfig], _by_driver("camera")] | None = None
+    spikes: Annotated[SerializeAsAny[SpikesConfig], _by_driver("spikes")] | None = None
     quality: Quality = Field(default_factory=Quality)
     simulation: dict[str, Any] = Field(default_factory=dict, description="Used only by --sim.")
 
-    @property
-    def carrier(self) -> str:
-        return next(name for name, flow in self.flow.items() if flow.role == "carrier")
+    def with_role(self, role: Role) -> list[str]:
+        return [name for name, flow in self.flow.items() if flow.role == role]
 
     @property
     def odor_lines(self) -> list[str]:
-        return [name for name, flow in self.flow.items() if flow.role == "odor"]
+        return self.with_role("odor")
+
+    @property
+    def total_sccm(self) -> float:
+        return sum(flow.idle_sccm for flow in self.flow.values())
+
+    @property
+    def dilutor(self) -> tuple[str, str] | None:
+        """The controller that draws off part of the stream, and the one that adds clean air."""
+        vacuums, airs = self.with_role("dilutor-vacuum"), self.with_role("dilutor-air")
+        return (vacuums[0], airs[0]) if vacuums and airs else None
+
+    def carrier_of(self, line: str) -> str:
+        return self.flow[line].carrier or self.with_role("carrier")[0]
 
     def line_of(self, vial: str) -> str:
         return self.vials[vial].flow or self.odor_lines[0]
@@ -112,8 +127,8 @@ class Rig(Settings):
         parts: dict[str, Part] = {f"flow.{name}": flow for name, flow in self.flow.items()}
         parts |= {f"sensors.{name}": sensor for name, sensor in self.sensors.items()}
         parts |= self.valves()
-        if self.camera:
-            parts["camera"] = self.camera
+        parts |= {"camera": self.camera} if self.camera else {}
+        parts |= {"spikes": self.spikes} if self.spikes else {}
         for place, part in parts.items():
             yield from ((f"{place}.{key}", used) for key, used in part.terminals().items())
         if self.final_valve:
@@ -128,8 +143,17 @@ class Rig(Settings):
 
     @model_validator(mode="after")
     def _plumbing_is_whole(self) -> Self:
-        if len(self.flow) - len(self.odor_lines) != 1 or not self.odor_lines:
-            raise ValueError('flow: one controller needs role = "carrier", and one or more "odor"')
+        if not (carriers := self.with_role("carrier")) or not self.odor_lines:
+            raise ValueError('flow: a rig needs controllers with role = "carrier" and "odor"')
+        for line in self.odor_lines:
+            named = self.flow[line].carrier
+            if named not in carriers and (named or len(carriers) > 1):
+                raise ValueError(
+                    f'flow.{line}: give its "carrier". {suggest(named or "", carriers)}'
+                )
+        sides = [len(self.with_role(role)) for role in ("dilutor-vacuum", "dilutor-air")]
+        if sides not in ([0, 0], [1, 1]):
+            raise ValueError('flow: a dilutor has one "dilutor-vacuum" and one "dilutor-air"')
         lines = {f"bypass.{name}": name for name in self.bypass}
         for name, vial in self.vials.items():
             if vial.flow is None and len(self.odor_lines) > 1:
@@ -143,12 +167,30 @@ class Rig(Settings):
         return self
 
     @model_validator(mode="after")
+    def _timing_is_possible(self) -> Self:
+        manifolds: dict[str, str] = {}
+        for key, valve in self.valves().items():
+            if valve.by_message and not key.startswith("vials."):
+                raise ValueError(f"{key} must be on a line of the board")
+            if group := valve.manifold():
+                line = self.line_of(key.removeprefix("vials."))
+                if manifolds.setdefault(group, line) != line:
+                    raise ValueError(f"{key}: the vials of {group} must share one odor line")
+        if not self.daq.clocked_outputs and (self.spikes or self.camera):
+            raise ValueError(
+                f"{'spikes' if self.spikes else 'camera'}: this needs clocked pulses, which the "
+                "board cannot give"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _nothing_is_shared(self) -> Self:
         users: dict[str, str] = {}
         for place, terminal in self._terminals():
             if users.setdefault(terminal, place) != place:
                 raise ValueError(f"{place}: {terminal} is already used by {users[terminal]}")
         names = [*self.sensors, *self.flow, "final_valve", "exposure", "camera"]
+        names += self.spikes.units if self.spikes else []
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f'two signals would be named "{clash}". Rename the sensor or flow')
         return self

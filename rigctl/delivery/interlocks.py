@@ -47,6 +47,12 @@ class Interlocks:
                 f"flow.{list(layout.flows)[column]}: {flows[row, column]:g} sccm is outside its "
                 f"limits, 0 to {self._limits[1, column]:g} sccm."
             )
+        if layout.dilutor:
+            vacuum, air = flows[:, layout.dilutor].T
+            if (vacuum > np.minimum(air, flows[:, layout.supply].sum(axis=1))).any():
+                raise InterlockError(
+                    "The dilutor may not draw off more than it adds, nor more than comes in."
+                )
         on_since, last_vial = dict(self._on_since), dict(self._last_vial)
         changes = np.flatnonzero((on[1:] != on[:-1]).any(axis=1)) + 1
         for start, stop in zip([0, *changes], [*changes, len(rows)], strict=True):
@@ -100,7 +106,7 @@ class Interlocks:
                 )
             if not vials and self._layout.valves.get(f"bypass.{line}") in active:
                 raise InterlockError(f"bypass.{line} would shut with no vial open: a dead end.")
-            for name in (line, self._rig.carrier) if vials else ():
+            for name in (line, self._rig.carrier_of(line)) if vials else ():
                 column = self._layout.flows[name]
                 if least_flows[column] < self._limits[0, column]:
                     raise InterlockError(
@@ -119,7 +125,7 @@ class Interlocks:
                 f"vial_gap_s asks for {self._gap / TICK_HZ:g} s of clean air.",
                 column,
             )
-        for name in (line, self._rig.carrier):
+        for name in (line, self._rig.carrier_of(line)):
             flow = measured.get(name, np.inf)
             if flow is None:
                 raise SwitchRefused(f"{key} cannot open: flow.{name} has no fresh reading.", column)

@@ -90,7 +90,7 @@ def disk_need(rig: Rig, duration_s: float, imaging_s: float) -> int:
     inputs += sum(flow.measured_by_daq for flow in rig.flow.values())
     columns = len(Layout(rig).idle) + len(rig.flow)
     need = duration_s * (2 * inputs * rig.daq.rate_hz + 4 * columns * TICK_HZ)
-    if rig.camera:
+    if rig.camera and rig.camera.shape_px:
         need += imaging_s * rig.camera.rate_hz * 2 * int(np.prod(rig.camera.shape_px))
     return round(need)
 

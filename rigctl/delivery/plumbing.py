@@ -9,6 +9,8 @@ from rigctl.errors import InputError, suggest
 from rigctl.model.base import ticks
 from rigctl.model.protocol import Phase
 
+_LEAST_KEPT = 0.1  # below this, the stream is a small difference of two large flows
+
 
 def find_vial(rig: Rig, odor: str) -> str:
     """The vial of that name or, failing that, the only one that holds that odor."""
@@ -25,8 +27,8 @@ def find_vial(rig: Rig, odor: str) -> str:
 
 def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
     """The odor line's and the carrier's flow in sccm, and the share of it that was clipped."""
-    line, carrier = rig.line_of(vial), rig.carrier
-    total = sum(flow.idle_sccm for flow in rig.flow.values())
+    line, total = rig.line_of(vial), rig.total_sccm
+    carrier = rig.carrier_of(line)
     rest = total - rig.flow[line].idle_sccm
     shared = rig.flow[line].idle_sccm + rig.flow[carrier].idle_sccm
     request, scale, unit = _request(rig, vial, phase, rig.flow[line].idle_sccm / total)
@@ -38,11 +40,18 @@ def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
         reach = max(low, shared - most) / total, min(high, shared - least) / total
     else:
         reach = low / (low + rest), high / (high + rest)
+    weakest = _weakest_dilutor_setting(rig)
+    diluted = {}
+    if rig.dilutor and reach[0] * weakest <= share.max() < reach[0]:
+        # The dilutor does as much as it can, since the odor line is least accurate when low.
+        kept = max(weakest, share.max() * total / rig.flow[line].idle_sccm)
+        share, diluted = share / kept, dict.fromkeys(rig.dilutor, np.array([total * (1 - kept)]))
     # A waveform may dip below the least flow, as a triangle must at its feet.
     if (peak := share.max()) > reach[1] * (1 + 1e-9) or peak < reach[0] * (1 - 1e-9):
         raise InputError(
             f'it asks for {request.max():.4g}{unit}, but vial "{vial}" can give '
-            f"{reach[0] * scale:.4g} to {reach[1] * scale:.4g}{unit} with these flow controllers."
+            f"{reach[0] * weakest * scale:.4g} to {reach[1] * scale:.4g}{unit} with these "
+            "flow controllers."
         )
     held = np.maximum(share, reach[0])
     if phase.carrier == "complementary":
@@ -59,12 +68,23 @@ def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
     for name, values in wanted.items():
         wanted[name] = np.clip(values, *rig.flow[name].limits_sccm)
         clipped = max(clipped, float(np.mean(~np.isclose(wanted[name], values))))
-        if np.ptp(wanted[name]) > 0 and not rig.flow[name].clocked:
-            raise InputError(
-                f"it is a waveform, but flow.{name} is set by messages, which are too slow to "
-                "follow one. Drive its setpoint from an analog output."
+        if np.ptp(wanted[name]) > 0 and not (rig.flow[name].clocked and rig.daq.clocked_outputs):
+            slow = (
+                "the board has no output clock"
+                if rig.flow[name].clocked
+                else "it is set by messages"
             )
-    return wanted, clipped
+            raise InputError(
+                f"it is a waveform, but flow.{name} is too slow to follow one: {slow}. This rig "
+                "can play pulses and steps."
+            )
+    return wanted | diluted, clipped
+
+
+def _weakest_dilutor_setting(rig: Rig) -> float:
+    """The least share of the stream that the dilutor can let through; 1 without one."""
+    most = min((rig.flow[name].limits_sccm[1] for name in rig.dilutor or ()), default=0)
+    return max(1 - most / rig.total_sccm, _LEAST_KEPT)
 
 
 def _request(rig: Rig, vial: str, phase: Phase, idle: float) -> tuple[Array, float, str]:

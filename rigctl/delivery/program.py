@@ -182,7 +182,6 @@ def _peak_ppm(blocks: list[Array], rig: Rig, layout: Layout) -> float | None:
             if rows[0, column]:
                 if (headspace := rig.vials[name].headspace_ppm) is None:
                     return None
-                total = rows[:, : len(layout.flows)].sum(axis=1)
-                share = rows[:, layout.flows[rig.line_of(name)]] / total
+                share = layout.share(rows, rig.line_of(name))
                 peak = max(peak, float(share.max()) * headspace)
     return peak

@@ -5,7 +5,7 @@ A driver raises `DeviceError` with the cause and the way out. The rig adds which
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from rigctl.config.parts import (
     DaqConfig,
     FlowConfig,
     SensorConfig,
+    SpikesConfig,
     Terminal,
     ValveConfig,
 )
@@ -28,6 +29,7 @@ FlowT = TypeVar("FlowT", bound=FlowConfig)
 ValveT = TypeVar("ValveT", bound=ValveConfig)
 SensorT = TypeVar("SensorT", bound=SensorConfig)
 CameraT = TypeVar("CameraT", bound=CameraConfig)
+SpikesT = TypeVar("SpikesT", bound=SpikesConfig)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class AnalogInput:
 
 
 @dataclass(frozen=True)
+class Pulses:
+    counter: str
+    rate_hz: float
+    pin: str | None
+
+
+@dataclass(frozen=True)
 class Wiring:
     """The board's terminals in use. Arrays follow these orders."""
 
@@ -49,6 +58,7 @@ class Wiring:
     clocked_lines: list[str]
     unclocked_lines: list[str]
     safe_levels: dict[str, bool]
+    pulses: Pulses | None
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,10 @@ class Device(Generic[ConfigT]):
     def connect(self) -> None:
         pass
 
+    def describe(self) -> dict[str, Any]:
+        """What it says of itself, for `doctor` and for the session."""
+        return {}
+
     def close(self) -> None:
         pass
 
@@ -77,9 +91,16 @@ class Device(Generic[ConfigT]):
 class Daq(Device[DaqT], ABC):
     """A board whose inputs and outputs share one clock."""
 
+    def list_boards(self) -> list[str]:
+        """Those on this computer, whether or not `connect` succeeded."""
+        return []
+
     @abstractmethod
-    def start(self, wiring: Wiring, volts: Array, levels: Array) -> Timing:
-        """Start the clock, with these first (output, sample) and (line, sample) values queued."""
+    def start(self, wiring: Wiring, volts: Array, levels: Array, *, triggered: bool) -> Timing:
+        """Start the clock, with these first (output, sample) and (line, sample) values queued.
+
+        If `triggered`, the clock waits for the start trigger, and `available` stays 0 until then.
+        """
 
     @abstractmethod
     def write(self, volts: Array, levels: Array) -> None: ...
@@ -101,6 +122,10 @@ class Daq(Device[DaqT], ABC):
         """End clocked analog output, and write now."""
 
     @abstractmethod
+    def set_pulses(self, on: bool) -> None:
+        """Start or stop the counter."""
+
+    @abstractmethod
     def stop(self) -> None:
         """End the clock and free the terminals, so that `start` can be called again."""
 
@@ -119,18 +144,36 @@ class ClockedFlowController(Device[FlowT], ABC):
     def readback(self, name: str) -> AnalogInput | None: ...
 
 
-class FlowController(Device[FlowT], ABC):
-    """Set and read by messages. These calls may block; acquisition never waits for them."""
-
-    @abstractmethod
-    def set_flow(self, sccm: float) -> None: ...
+class FlowMeter(Device[FlowT], ABC):
+    """Read by messages. Such calls may block, because acquisition never waits for them."""
 
     @abstractmethod
     def read_flow(self) -> float: ...
 
 
+class FlowController(FlowMeter[FlowT], ABC):
+    """Set by messages too."""
+
+    @abstractmethod
+    def set_flow(self, sccm: float) -> None: ...
+
+
 class ValveBank(Device[dict[str, ValveT]], ABC):
     """All the valves of one driver, by their keys in the rig file."""
+
+
+class MessageValves(ValveBank[ValveT], ABC):
+    @abstractmethod
+    def energise(self, keys: set[str]) -> None:
+        """These, and no others."""
+
+    @abstractmethod
+    def release_all(self) -> None:
+        """Whatever state they are in."""
+
+
+class LineValves(ValveBank[ValveT], ABC):
+    """Each is on a digital line of the board."""
 
     @abstractmethod
     def line(self, key: str) -> str: ...
@@ -152,6 +195,24 @@ class Camera(Device[CameraT], ABC):
     @abstractmethod
     def frames(self) -> Array:
         """Those that have arrived since the last call, as uint16 (frame, row, column)."""
+
+
+@dataclass
+class SpikeBatch:
+    """Times are sample numbers on the source's own clock."""
+
+    spikes: list[tuple[str, int]] = field(default_factory=list)
+    pulses: list[int] = field(default_factory=list)
+    """The rising edges of the sync line."""
+    lost: bool = False
+
+
+class SpikeSource(Device[SpikesT], ABC):
+    """Another acquisition system, which detects spikes itself."""
+
+    @abstractmethod
+    def poll(self) -> SpikeBatch:
+        """What has arrived since the last call. This must not block."""
 
 
 class Player(ABC):

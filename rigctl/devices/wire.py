@@ -1,17 +1,18 @@
 """What lies under the drivers: serial ports, vendor libraries and time. A backend swaps it."""
 
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import serial
 
 from rigctl.config import registry
 from rigctl.config.parts import CameraConfig
 from rigctl.config.rig import Rig
-from rigctl.errors import DeviceError
+from rigctl.errors import DeviceError, extra
 from rigctl.model.base import Settings
 
 WireSpec = tuple[str, Any] | None
@@ -28,23 +29,47 @@ class Wire:
 
     def port(self, name: str, baud: int) -> tuple[serial.Serial, threading.Lock]:
         """An open port, and the lock that keeps one request in flight on it."""
-        if name not in self._ports:
-            self._ports[name] = self.open_port(name, baud), threading.Lock()
-        return self._ports[name]
+        device = self._find(name)
+        if device not in self._ports:
+            self._ports[device] = self.open_port(device, baud), threading.Lock()
+        if (port := self._ports[device][0]).baudrate != baud:
+            raise DeviceError(f"{name} is open at {port.baudrate} baud for another device.")
+        return self._ports[device]
+
+    def list_ports(self) -> dict[str, str | None]:
+        """Each port's name, with its USB adapter's serial number."""
+        from serial.tools.list_ports import comports
+
+        return {port.device: port.serial_number for port in comports()}
 
     def open_port(self, name: str, baud: int) -> serial.Serial:
         try:
             timeout = SERIAL_TIMEOUT_S
             return serial.Serial(name, baud, timeout=timeout, write_timeout=timeout, exclusive=True)
         except serial.SerialException as error:
-            from serial.tools.list_ports import comports
+            raise DeviceError(f"cannot open {name}. Is another program using it?") from error
 
-            found = [port.device for port in comports()]
-            if name in found:
-                raise DeviceError(f"cannot open {name}. Is another program using it?") from error
-            raise DeviceError(
-                f"there is no serial port {name}. Found: {', '.join(found) or 'none'}."
-            ) from error
+    def subscribe(self, host: str, port: int) -> "Subscription":
+        return ZmqSubscription(host, port)
+
+    def _find(self, name: str) -> str:
+        """Names change when a cable moves to another socket. Serial numbers do not."""
+        ports = self.list_ports()
+        found = [
+            p for p, number in ports.items() if name.upper() in (p.upper(), (number or "").upper())
+        ]
+        if len(found) > 1:
+            raise DeviceError(f'{" and ".join(found)} share the serial number "{name}". Name one.')
+        if found or (name.startswith("/") and Path(name).exists()):
+            return found[0] if found else name
+        by_name = re.fullmatch(r"COM\d+|/.*", name, re.I)
+        missing = (
+            f"there is no serial port {name}"
+            if by_name
+            else f'no serial adapter has the serial number "{name}"'
+        )
+        others = (f'"{number}" on {port}' if number else port for port, number in ports.items())
+        raise DeviceError(f"{missing}. Found {', '.join(others) or 'none'}.")
 
     def camera_class(self, config: CameraConfig) -> Any:
         return registry.load("camera", config.driver)
@@ -55,6 +80,36 @@ class Wire:
     def close(self) -> None:
         while self._ports:
             self._ports.popitem()[1][0].close()
+
+
+class Subscription(Protocol):
+    def receive(self) -> list[list[bytes]]:
+        """The messages that are waiting, each in its parts."""
+
+    def close(self) -> None: ...
+
+
+class ZmqSubscription:
+    def __init__(self, host: str, port: int) -> None:
+        zmq = extra("zmq", "open-ephys")
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.SUB)
+        self._socket.rcvhwm = 100_000  # continuous data shares the socket with the spikes
+        self._socket.subscribe(b"")
+        try:
+            self._socket.connect(f"tcp://{host}:{port}")
+        except zmq.ZMQError as error:
+            self.close()
+            raise DeviceError(f'"{host}" is not an address: {error}.') from None
+
+    def receive(self) -> list[list[bytes]]:
+        messages: list[list[bytes]] = []
+        while len(messages) < 2000 and self._socket.poll(0):
+            messages.append(self._socket.recv_multipart())
+        return messages
+
+    def close(self) -> None:
+        self._context.destroy(linger=0)
 
 
 class Clock:

@@ -11,7 +11,7 @@ from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.delivery.plan import LEAD_IN_S
 from rigctl.delivery.program import Program
-from rigctl.devices.hardware import Hardware
+from rigctl.devices.hardware import Hardware, blame
 from rigctl.devices.wire import Clock, WireSpec, open_wire
 from rigctl.errors import DeviceError, RunError, explain
 from rigctl.model.base import ticks
@@ -54,13 +54,17 @@ class Acquisition:
     def on_connect(self, rig: dict[str, Any], wire: WireSpec, speed: float) -> list[Stream]:
         self._clock = Clock(speed, stepped=speed != 1)
         self._hardware = hardware = Hardware(Rig.model_validate(rig), open_wire(wire))
-        hardware.connect()
-        if problems := hardware.make_safe():
+        if problems := hardware.connect():
             raise DeviceError("\n".join(problems))
         # The board tells its true rate and scaling only once it has been set up.
-        rate_hz, channels = hardware.start(hardware.layout.safe[None].repeat(ticks(1), axis=0))
-        hardware.daq.stop()
+        with blame("daq"):
+            rate_hz, channels = hardware.board.start(hardware.layout.safe[None].repeat(500, axis=0))
+            hardware.board.daq.stop()
         return rig_streams(hardware, rate_hz, channels)
+
+    def on_describe(self) -> dict[str, Any]:
+        assert self._hardware
+        return self._hardware.describe()
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
@@ -136,8 +140,10 @@ class Acquisition:
     def on_manual(self, changes: dict[int, float]) -> None:
         if self._order and self._order.protocol:
             raise RunError("A protocol is running. Stop it before taking manual control.")
-        if self._ending and self._loop.outputs_cut:
-            raise RunError("The rig is stopping. Try again in a moment.")
+        if self._loop.awaiting_trigger or (self._ending and self._loop.outputs_cut):
+            raise RunError(
+                "The rig is stopping, or waiting for its start trigger. Try again later."
+            )
         row = self._loop.sequencer.manual.copy()
         row[list(changes)] = list(changes.values())
         self._loop.sequencer.set_manual(row, self._loop.measured())
@@ -175,6 +181,9 @@ class Acquisition:
             return
         if self._order and not loop.recorder and (self._ending or self._ready(self._order)):
             self._begin(self._order)
+        if loop.awaiting_trigger:
+            self._await_trigger(loop)
+            return
         if self._should_ask():
             self._asked = True
             self._supervisor.tell("want")
@@ -203,16 +212,20 @@ class Acquisition:
 
     def _ready(self, order: Order) -> bool:
         idle = bool((self._loop.sequencer.queue == self._layout.idle).all())
-        return self._loop.quiet and (idle or not order.protocol)
+        return self._loop.quiet and self._loop.in_sync and (idle or not order.protocol)
 
     def _begin(self, order: Order) -> None:
         assert self._hardware
         loop, now = self._loop, self._loop.sequencer.played
         tell = self._supervisor.tell
+        if order.await_trigger and self._hardware.rig.daq.start_trigger and not self._ending:
+            with self._rings.beating():
+                loop.start_clock(triggered=True)
         loop.recorder = Recorder(
             self._hardware.rig, self._rings, order.segment, order.first_trial, now, tell
         )
-        self._hardware.wire.recording_began(now - loop.clock_started)
+        if not loop.awaiting_trigger:
+            self._hardware.wire.recording_began(now - loop.clock_started)
         loop.sequencer.hold_until = now + ticks(LEAD_IN_S)
         while self._notes:
             loop.recorder.note(self._notes.pop(0), now, by_user=True)
@@ -220,6 +233,19 @@ class Acquisition:
         if order.camera and not self._ending:
             loop.sequencer.manual[self._layout.camera] = 1
         tell("began")
+        if loop.awaiting_trigger:
+            tell("doing", "waiting for the start trigger")
+
+    def _await_trigger(self, loop: Loop) -> None:
+        assert self._hardware
+        if self._ending:
+            with self._rings.beating():
+                loop.start_clock()
+        else:
+            loop.look_for_trigger()
+        if not loop.awaiting_trigger:
+            self._hardware.wire.recording_began(0)
+            self._supervisor.tell("doing", None)
 
     def _should_ask(self) -> bool:
         sequencer, order = self._loop.sequencer, self._order
@@ -241,8 +267,11 @@ class Acquisition:
         if (since := self._warming_since) is not None and now >= since + _WARM_UP_TICKS[0]:
             assert self._hardware
             flows = self._hardware.rig.flow
-            up = all((sccm or 0) > flows[n].idle_sccm / 2 for n, sccm in loop.measured().items())
-            if up or now >= since + _WARM_UP_TICKS[1]:
+            up = all(
+                (sccm or 0) > flows[n].idle_sccm / 2 or not flows[n].idle_sccm
+                for n, sccm in loop.measured().items()
+            )
+            if loop.in_sync and (up or now >= since + _WARM_UP_TICKS[1]):
                 self._warming_since = None
                 self._supervisor.tell("warm")
         if self._wake_at is not None and now >= self._wake_at:
@@ -252,8 +281,10 @@ class Acquisition:
             self.on_stop(FinishReason.FAULT, loop.recorder.danger)
         if now >= (self._recording_end() or math.inf):
             self.on_finish()
-        if self._ending and now >= self._ending.at and loop.quiet:
-            ending, self._ending = self._ending, None
+        ending = self._ending
+        if ending and now >= ending.at and loop.quiet and loop.has_spikes_until(ending.at):
+            self._ending = None
+            loop.take_spikes(last=True)
             if loop.outputs_cut and not self._supervisor.gone:
                 with self._rings.beating():
                     loop.start_clock()
@@ -275,7 +306,7 @@ class Acquisition:
             if self._running:
                 self._running.stop_background()
             with contextlib.suppress(Exception):
-                hardware.daq.stop()
+                hardware.board.daq.stop()
             problems = hardware.make_safe()
             hardware.close()
         if problems:

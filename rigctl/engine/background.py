@@ -1,10 +1,12 @@
-"""Devices that answer in their own time: serial flow controllers and the camera."""
+"""Devices that answer in their own time: those on serial ports, and the camera."""
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from rigctl.analysis.arrays import Array
 from rigctl.devices.hardware import Hardware, blame
+from rigctl.devices.interfaces import FlowController
 
 _POLL_TICKS = 100
 _FRESH_TICKS = 1000
@@ -29,6 +31,8 @@ class Background:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    def join(self) -> None:
         if self._thread:
             self._thread.join(2)
 
@@ -40,19 +44,25 @@ class Background:
             self._error = error
 
 
-class FlowMessenger:
-    """Sends each new setpoint, and otherwise polls the flows."""
+class Messenger:
+    """Keeps the devices that take messages in step with the row that is playing."""
 
     def __init__(self, hardware: Hardware) -> None:
-        self._flows, self._columns = hardware.message_flows, hardware.layout.flows
-        self._wanted = {n: float(hardware.layout.safe[self._columns[n]]) for n in self._flows}
-        self._sent = dict(self._wanted)
-        self._tick = 0
-        self._readings = dict.fromkeys(self._flows, (float("nan"), -_FRESH_TICKS))
+        self._hardware, self._layout = hardware, hardware.layout
+        self._row, self._tick = self._layout.safe, 0
+        self._sent = self._layout.safe.copy()
+        self._readings = dict.fromkeys(hardware.meters, (float("nan"), -_FRESH_TICKS))
+
+    def services(self) -> list[Callable[[], None]]:
+        """One for each bank of valves and each port, so that none waits for another's timeout."""
+        ports: dict[object, list[str]] = {}
+        for name, meter in self._hardware.meters.items():
+            ports.setdefault(getattr(meter.config, "port", name), []).append(name)
+        valves = [partial(self._switch, place) for place in self._hardware.message_valves]
+        return [*valves, *(partial(self._tend, names) for names in ports.values())]
 
     def follow(self, row: Array, tick: int) -> None:
-        self._wanted = {name: float(row[self._columns[name]]) for name in self._flows}
-        self._tick = tick
+        self._row, self._tick = row.copy(), tick
 
     def measured(self) -> dict[str, float | None]:
         return {
@@ -60,17 +70,28 @@ class FlowMessenger:
             for name, (sccm, tick) in self._readings.items()
         }
 
-    def service(self) -> None:
-        for name, flow in self._flows.items():
-            self._send_setpoints()
+    def _switch(self, place: str) -> None:
+        bank, row = self._hardware.message_valves[place], self._row
+        columns = [self._layout.valves[key] for key in bank.config]
+        if (row[columns] != self._sent[columns]).any():
+            with blame(place):
+                bank.energise({key for key in bank.config if row[self._layout.valves[key]]})
+            self._sent[columns] = row[columns]
+
+    def _tend(self, names: list[str]) -> None:
+        """Send each new setpoint, and otherwise poll."""
+        for name in names:
+            self._send_setpoints(names)
             if (tick := self._tick) - self._readings[name][1] >= _POLL_TICKS:
                 with blame(f"flow.{name}"):
-                    self._readings[name] = flow.read_flow(), tick
+                    self._readings[name] = self._hardware.meters[name].read_flow(), tick
 
-    def _send_setpoints(self) -> None:
+    def _send_setpoints(self, names: list[str]) -> None:
+        row, columns = self._row, self._layout.flows
         # Lowest first, which puts the odor lines before the carrier.
-        for name, sccm in sorted(self._wanted.items(), key=lambda item: item[1]):
-            if sccm != self._sent[name]:
+        for name in sorted(names, key=lambda name: float(row[columns[name]])):
+            flow, sccm = self._hardware.meters[name], float(row[columns[name]])
+            if isinstance(flow, FlowController) and sccm != self._sent[columns[name]]:
                 with blame(f"flow.{name}"):
-                    self._flows[name].set_flow(sccm)
-                self._sent[name] = sccm
+                    flow.set_flow(sccm)
+                self._sent[columns[name]] = sccm

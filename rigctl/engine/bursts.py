@@ -6,7 +6,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.edges import edges
-from rigctl.devices.hardware import LOGIC_LEVELS_V
+from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.errors import DeviceError
 
 _SETTLE_TICKS = 50
@@ -35,8 +35,11 @@ class BurstCounter:
         self.open: Tally | None = None
         self.closed: list[Tally] = []
 
-    def feed(self, tick: int, imaging: Array, exposure_v: Array, frames: int) -> Array:
-        """Take a block that starts at `tick`. Gives the mid-exposure ticks that ended in it."""
+    def feed(self, tick: int, imaging: Array, exposure_v: Array, frames: int | None) -> Array:
+        """Take a block that starts at `tick`. Gives the mid-exposure ticks that ended in it.
+
+        `frames` is how many have come so far, or None if other software keeps them.
+        """
         was_imaging = bool(self.open and self.open.stop is None)
         starts, stops = edges(imaging, 0.5, 0.5, was_imaging)
         if self.open and len(stops):
@@ -54,6 +57,7 @@ class BurstCounter:
         rises = rises if self._rise is None else [self._rise, *rises]
         self._rise = rises.pop() if len(rises) > len(falls) else None
         now = tick + len(imaging)
+        frames = self._exposures + len(falls) if frames is None else frames
         self._silent = 0 if frames > self._frames else self._silent + int(imaging.sum())
         self._frames, self._exposures = frames, self._exposures + len(falls)
 

@@ -95,7 +95,8 @@ class Engine:
 
     @property
     def channels(self) -> dict[str, Channel]:
-        return {c.name: c for stream in self._crew.streams for c in stream.channels}
+        sampled = (stream for stream in self._crew.streams if stream.rate_hz)
+        return {channel.name: channel for stream in sampled for channel in stream.channels}
 
     def rate_hz(self, name: str) -> float:
         return self._locate(name)[0].stream.rate_hz or 0.0
@@ -199,6 +200,7 @@ class Engine:
         duration_s: float | None = None,
         *,
         camera: bool = False,
+        await_trigger: bool = True,
         analysis: AnalysisSettings | None = None,
     ) -> Run:
         """Record under manual control, for `duration_s` or until the run's `finish`."""
@@ -214,7 +216,9 @@ class Engine:
         job.check_disk(path := Path(out), disk_need(self.rig, seconds, seconds * camera))
 
         def make(segment: int, **hooks: Any) -> Run:
-            order = Order(segment, n_ticks=ticks(seconds) or None, camera=camera)
+            order = Order(
+                segment, n_ticks=ticks(seconds) or None, camera=camera, await_trigger=await_trigger
+            )
             return Run(self._crew, path, order, expected_s=duration_s, **hooks)
 
         settings, rois = job.analysis_on(self.rig, analysis or AnalysisSettings())
@@ -256,6 +260,7 @@ class Engine:
         self._wire = ("sim", self._backend.address()) if self._backend else None
         self._crew.connect(self.rig.model_dump(), self._wire, self.speed)
         self._connected = True
+        self.devices: dict[str, Any] = result(self._crew.source.ask("describe"))
         if faults:
             self._crew.writer.tell("sabotage", self._wire)
             self._crew.analyst.tell("sabotage", self._wire)
@@ -280,7 +285,9 @@ class Engine:
                 create_session(
                     path, about | {"rig": rig, "simulated": self.simulated}, settings, rois
                 )
-            segment = create_segment(path, self._crew.streams, {"rig": rig})
+            segment = create_segment(
+                path, self._crew.streams, {"rig": rig, "devices": self.devices}
+            )
 
             def store_truth(end: End) -> None:
                 if self._backend:
@@ -310,7 +317,7 @@ class Engine:
         # Acquisition exits cleanly only after it has done what it can to leave the rig safe.
         if worker.process.returncode and self._connected:
             try:
-                rescue.make_safe(self.rig, self._wire)
+                rescue.visit("make_safe", self.rig, self._wire)
                 message += " The rig has been made safe."
             except RigctlError as error:
                 message += f"\nCheck the rig by hand; it could not be made safe:\n{explain(error)}"
@@ -335,7 +342,7 @@ class Engine:
         self._require_open()
         for ring in self._crew.rings.values():
             for column, channel in enumerate(ring.stream.channels):
-                if channel.name == name:
+                if channel.name == name and ring.stream.rate_hz:
                     return ring, column
         raise InputError(f'The rig has no signal "{name}". {suggest(name, self.channels)}')
 

@@ -77,7 +77,7 @@ def analysis_on(rig: Rig, settings: AnalysisSettings) -> tuple[AnalysisSettings,
     if glomeruli.odor_delay_s is None and rig.final_valve:
         glomeruli = glomeruli.model_copy(update={"odor_delay_s": rig.final_valve.odor_delay_s})
     rois = None
-    if glomeruli.rois and rig.camera:
+    if glomeruli.rois and rig.camera and rig.camera.shape_px:
         rois = read_labels(Path(glomeruli.rois), rig.camera.shape_px)
     return settings.model_copy(update={"glomeruli": glomeruli}), rois
 

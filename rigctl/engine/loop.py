@@ -14,8 +14,9 @@ from rigctl.errors import DeviceError
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, Channel
 
-from .background import Background, FlowMessenger
+from .background import Background, Messenger
 from .bursts import BurstCounter
+from .foreign_spikes import ForeignSpikes
 from .recorder import Recorder
 from .rings import Rings
 from .sequencer import Sequencer
@@ -41,17 +42,20 @@ class Loop:
             self._block = math.ceil(min(self._lead / 2, _REAL_TIME_BLOCK_TICKS * clock.speed))
         self._channels = rings[ANALOG].stream.channels
         self._recent = np.empty((0, len(self._channels)), np.float32)
-        self._final_valve = False
-        self._messenger = FlowMessenger(hardware)
+        self.awaiting_trigger = False
+        self._board, self._messenger = hardware.board, Messenger(hardware)
         self._background = [
-            Background(self._messenger.service, stepped=clock.stepped, period_s=0.005)
+            Background(service, stepped=clock.stepped, period_s=0.003)
+            for service in self._messenger.services()
         ]
+        self._spikes: ForeignSpikes | None = None
         self._gate, self._armed_for = None, -1
         if sniff := self._input("sniff"):
             self._gate = ExhalationGate(rate_hz=TICK_HZ, **sniff[1].details)
         self._bursts = None
         if rig.camera:
-            self._bursts = BurstCounter(hardware.samples_per_tick, rig.camera.rate_hz)
+            self._bursts = BurstCounter(self._board.samples_per_tick, rig.camera.rate_hz)
+        if FRAMES in rings:
             self._background.append(Background(self._fetch, stepped=clock.stepped, period_s=0.01))
 
     @property
@@ -68,22 +72,53 @@ class Loop:
                 flows[channel.name] = float(channel.in_unit(recent.mean())) if len(recent) else None
         return flows
 
-    def start_clock(self) -> None:
-        self._hardware.daq.stop()
+    @property
+    def in_sync(self) -> bool:
+        return self._spikes is None or self._spikes.locked
+
+    def has_spikes_until(self, tick: int) -> bool:
+        """After a stop there are no more sync pulses to wait for."""
+        return self._spikes is None or self.outputs_cut or self._spikes.complete_until >= tick
+
+    def start_clock(self, *, triggered: bool = False) -> None:
+        """Start afresh, parked or, while waiting for a trigger, at idle."""
         self.sequencer.drop_queue()
-        self.parked = True
-        self._hardware.start(self.sequencer.render(self._lead, {}))
+        self.parked, self.awaiting_trigger = True, triggered
+        if triggered:
+            self.go_idle()
+        with blame("daq"):
+            self._board.daq.stop()
+            self._board.start(self.sequencer.render(self._lead, {}), triggered=triggered)
         self.outputs_cut, self.clock_started = False, self.sequencer.played
+        if self._hardware.spikes:
+            self._spikes = ForeignSpikes(self._hardware.spikes, self.clock_started)
+
+    def look_for_trigger(self) -> None:
+        with blame("daq"):
+            self.awaiting_trigger = not self._board.daq.available()
+        for background in self._background:
+            background.check()
+        if self._spikes:
+            self._spikes.take(self.sequencer.played, [])  # so that its socket does not fill
+        if self.awaiting_trigger:
+            time.sleep(0.002)
+
+    def take_spikes(self, *, last: bool = False) -> None:
+        if self._spikes:
+            sent = [self.clock_started + tick for tick in self._board.sync.take_rises()]
+            new = self._spikes.take(self.sequencer.played, sent, last=last)
+            if self.recorder:
+                self.recorder.spikes(new)
 
     def go_idle(self) -> None:
         self.sequencer.manual, self.parked = self._hardware.layout.idle.copy(), False
 
     def cut_outputs(self) -> None:
         """Go safe now. Inputs carry on, so that the recording shows it."""
-        self.outputs_cut, self._final_valve = True, False
+        self.outputs_cut = True
+        self._messenger.follow(self._hardware.layout.safe, self.sequencer.played)
         problems = self._hardware.shut_off_odor()
         self.sequencer.drop_queue()
-        self._messenger.follow(self._hardware.layout.safe, self.sequencer.played)
         if problems:
             raise DeviceError("\n".join(problems))
 
@@ -93,8 +128,9 @@ class Loop:
         self._act()
         n = sequencer.ticks_to_next_action(min(self._block, at_most))
         backlog = n if self._clock.stepped else min(len(sequencer.queue) - 1, at_most)
-        counts = self._hardware.read(n, backlog)
-        means = block_means(counts.astype(np.float32), self._hardware.samples_per_tick)
+        with blame("daq"):
+            counts = self._board.read(n, backlog)
+        means = block_means(counts.astype(np.float32), self._board.samples_per_tick)
         tick, rows = sequencer.played, sequencer.play(len(means))
         self._follow_sniff(means)
         self._act()
@@ -122,6 +158,8 @@ class Loop:
         while trials and trials[0].stop is not None and trials[0].stop <= now:
             if bursts and bursts.open and bursts.open.start < trials[0].stop:
                 break
+            if not (force or self.has_spikes_until(trials[0].stop)):
+                break
             trial = trials.popleft()
             if self.recorder:
                 self.recorder.conclude(trial, now)
@@ -129,6 +167,8 @@ class Loop:
     def stop_background(self) -> None:
         for background in self._background:
             background.stop()
+        for background in self._background:
+            background.join()
 
     def _input(self, kind: str) -> tuple[int, Channel] | None:
         return next(((k, c) for k, c in enumerate(self._channels) if c.kind == kind), None)
@@ -137,14 +177,14 @@ class Loop:
         if (n := self._lead - len(self.sequencer.queue)) >= min(_WRITE_TICKS, self._lead // 5):
             rows = self.sequencer.render(n, self.measured())
             if not self.outputs_cut:
-                self._hardware.write(rows)
+                with blame("daq"):
+                    self._board.write(rows)
 
     def _act(self) -> None:
         """Bring the unclocked outputs into line with the row that is about to play."""
-        row, valve = self.sequencer.queue[0], self._hardware.layout.final_valve
-        if valve is not None and (wanted := bool(row[valve])) != self._final_valve:
-            self._hardware.set_final_valve(wanted)
-            self._final_valve = wanted
+        row = self.sequencer.queue[0]
+        with blame("daq"):
+            self._board.follow(row)
         self._messenger.follow(row, self.sequencer.played)
 
     def _follow_sniff(self, means: Array) -> None:
@@ -166,7 +206,8 @@ class Loop:
         if self._bursts and (exposure := self._input("exposure")):
             volts = exposure[1].in_unit(counts[:, exposure[0]])
             imaging = rows[:, self._hardware.layout.camera]
-            middles = self._bursts.feed(tick, imaging, volts, self._rings[FRAMES].head)
+            frames = self._rings[FRAMES].head if FRAMES in self._rings else None
+            middles = self._bursts.feed(tick, imaging, volts, frames)
             self._rings[EXPOSURES].write(
                 self.recorder.seconds(middles) if self.recorder else middles
             )
@@ -175,6 +216,7 @@ class Loop:
         if self.recorder:
             for trial in self.sequencer.trials:
                 self.recorder.watch(trial, tick, means, control)
+        self.take_spikes()
         self.conclude()
 
     def _fetch(self) -> None:

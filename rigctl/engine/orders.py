@@ -11,3 +11,5 @@ class Order:
     """Whether the supervisor will supply trials. Otherwise the user has manual control."""
     n_ticks: int | None = None
     camera: bool = False
+    await_trigger: bool = True
+    """If the rig has a start trigger."""

@@ -9,14 +9,17 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.edges import edges
 from rigctl.config.rig import Rig
-from rigctl.devices.hardware import LOGIC_LEVELS_V
-from rigctl.model.events import Burst, End, Event, FinishReason, Note, Span, TrialRecord
-from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES
+from rigctl.devices.board import LOGIC_LEVELS_V
+from rigctl.model.events import Burst, End, Event, FinishReason, Gap, Note, Span, TrialRecord
+from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, SYNC
 
 from .bursts import Tally
+from .foreign_spikes import Arrivals
 from .quality import EARLY_ODOR, LATE_ODOR, Judge
 from .rings import Rings
 from .sequencer import Running
+
+_LOST = "messages from the spike source were lost"
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Recorder:
             return
         if trial not in self._watched:
             self._watched[trial] = _Watched(self._next_index)
-            self._tell("trial_began", self._next_index, trial.program.condition)
+            self._tell("doing", trial.program.condition)
             self._next_index += 1
         watched = self._watched[trial]
         watched.blocks.append(np.hstack([means[part], control[part]]))
@@ -78,13 +81,15 @@ class Recorder:
 
     def burst(self, tally: Tally, now: int) -> None:
         stop = now if tally.stop is None else tally.stop
+        external = FRAMES not in self._rings
         burst = Burst(
             segment=self._segment,
             time_s=self.seconds(now),
             start_s=self.seconds(tally.start),
             stop_s=self.seconds(stop),
-            first_frame=tally.first_frame - self._rings[FRAMES].origin,
-            n_frames=tally.n_frames,
+            first_frame=0 if external else tally.first_frame - self._rings[FRAMES].origin,
+            n_frames=0 if external else tally.n_frames,
+            external=external,
             first_exposure=tally.first_exposure - self._rings[EXPOSURES].origin,
             n_exposures=tally.n_exposures,
         )
@@ -96,6 +101,21 @@ class Recorder:
                 watched.problems.append(problem)
             if not hit:
                 self.note(f"Frames were dropped: {problem}.", now, by_user=False)
+
+    def spikes(self, new: Arrivals) -> None:
+        for k, found in enumerate(new.spikes):
+            self._rings[f"spikes_{k}"].write(self.seconds(found[found >= self.origin]))
+        pulses = [
+            (self.seconds(tick), sample) for tick, sample in new.pulses if tick >= self.origin
+        ]
+        self._rings[SYNC].write(np.array(pulses).reshape(-1, 2))
+        if new.loss and new.loss[1] > self.origin:
+            start, stop = max(new.loss[0], self.origin), new.loss[1]
+            times = {"time_s": self.seconds(start), "stop_s": self.seconds(stop)}
+            self._rings.emit(Gap(segment=self._segment, stream="spikes", reason=_LOST, **times))
+            for trial, watched in self._watched.items():
+                if trial.starts[0] < stop and start < (trial.stop or stop):
+                    watched.problems += [_LOST] * (_LOST not in watched.problems)
 
     def conclude(self, trial: Running, now: int) -> None:
         if (watched := self._watched.pop(trial, None)) is None:

@@ -179,7 +179,7 @@ class Run:
         else:
             self._tell("finish")
 
-    def _on_trial_began(self, index: int, condition: str) -> None:
+    def _on_doing(self, condition: str | None) -> None:
         self.condition = condition
 
     def _on_event(self, event: TrialRecord | Note) -> None:

@@ -53,8 +53,6 @@ class Sequencer:
     def __init__(self, rig: Rig, layout: Layout) -> None:
         self._layout = layout
         self._interlocks = Interlocks(rig, layout)
-        self._live = [layout.flows[name] for name, flow in rig.flow.items() if not flow.clocked]
-        self._live += [] if layout.final_valve is None else [layout.final_valve]
         self.played = 0
         self.queue = layout.idle[None][:0]
         """The rows that are rendered but have not played."""
@@ -123,7 +121,7 @@ class Sequencer:
         """How long the loop may wait before it must act without the clock."""
         if self.gated:
             return 1
-        live = self.queue[: at_most + 1, self._live]
+        live = self.queue[: at_most + 1, self._layout.unclocked]
         changes = np.flatnonzero((live != live[0]).any(axis=1))[:1].tolist()
         changes += [trial.starts[-1] - self.played for trial in self.trials if trial.stop is None]
         return min([at_most, *(n for n in changes if n > 0)])

@@ -66,10 +66,12 @@ class Burst(BaseEvent):
     n_frames: int
     first_exposure: int
     n_exposures: int
+    external: bool = False
+    """Other software kept the frames."""
 
     @property
     def valid(self) -> bool:
-        return self.n_frames == self.n_exposures > 0
+        return self.n_exposures > 0 and (self.external or self.n_frames == self.n_exposures)
 
 
 class Gap(BaseEvent):

@@ -14,6 +14,9 @@ Kind = Literal[
 ]  # fmt: skip
 
 ANALOG, CONTROL, FRAMES, EXPOSURES, EVENTS = "analog", "control", "frames", "exposures", "events"
+SYNC = "sync"
+# Another system's spikes are complete up to this long before its latest sync pulse.
+SPIKE_LAG_S = 0.1
 
 
 class Channel(Settings):

@@ -11,7 +11,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.model.events import Log
-from rigctl.model.streams import EVENTS, Channel, Kind, Stream
+from rigctl.model.streams import EVENTS, SYNC, Channel, Kind, Stream
 
 
 class Tap(Protocol):
@@ -31,7 +31,9 @@ class Feed:
 
     def refresh(self, *, ended: bool) -> None:
         # The reverse of the order of publishing, so that each length vouches for those after it.
-        order = sorted(self.taps, key=lambda n: (n != EVENTS, not self.taps[n].stream.rate_hz))
+        order = sorted(
+            self.taps, key=lambda n: (n != EVENTS, n != SYNC, not self.taps[n].stream.rate_hz)
+        )
         self.lengths = {name: len(self.taps[name]) for name in order}
         self.log.feed(self.taps[EVENTS].read(self.log.n_bytes, self.lengths[EVENTS]))
         self.ended = ended

@@ -11,7 +11,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.analysis.spikes import MIN_RATE_HZ
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
-from rigctl.model.streams import FRAMES, Stream, timestamps
+from rigctl.model.streams import FRAMES, SPIKE_LAG_S, SYNC, Stream, timestamps
 from rigctl.storage.array import ReadAhead
 from rigctl.storage.derived import INHALATIONS, TRACES, DerivedWriter
 from rigctl.storage.segment import Segment
@@ -153,10 +153,12 @@ class Pipeline:
 
 
 def _take_given(signal: Signal, times: Times) -> bool:
-    """Spike times that came with the recording are complete as far as its samples reach."""
+    """Spike times in the recording are complete as far as its samples or sync pulses reach."""
     feed, before = signal.feed, times.count
     times.extend(signal.read(before, len(signal)))
-    reached = (s.stream.time_of(len(s) - 1) for s in feed.signals("stimulus"))
+    reached = [s.stream.time_of(len(s) - 1) for s in feed.signals("stimulus")]
+    if (n := feed.lengths.get(SYNC)) is not None:
+        reached = list(feed.taps[SYNC].read(max(n - 1, 0), n)[:, 0] - SPIKE_LAG_S - 0.002)
     times.until_s = np.inf if feed.ended else min(reached, default=-np.inf)
     return times.count > before
 

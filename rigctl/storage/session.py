@@ -15,7 +15,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError, StorageError, suggest
 from rigctl.model.events import FinishReason, Gap, Note, TrialRecord
 from rigctl.model.settings import AnalysisSettings
-from rigctl.model.streams import FRAMES, Channel
+from rigctl.model.streams import EXPOSURES, FRAMES, Channel
 
 from . import nodes
 from .array import StoredArray
@@ -108,6 +108,11 @@ class Session:
     @property
     def frame_times_s(self) -> Array:
         return self._times(Segment.frame_times_s, None)
+
+    @property
+    def exposure_times_s(self) -> Array:
+        """The middle of every exposure pulse, also of a camera that other software recorded."""
+        return self._times(lambda segment: _read(segment.arrays.get(EXPOSURES)), None)
 
     @property
     def rois(self) -> Array | None:

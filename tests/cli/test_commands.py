@@ -5,7 +5,11 @@ from ctypes.util import find_library
 import pytest
 
 import rigctl
+from harness import SHORT
+from rigctl.cli import demo
+from rigctl.protocols.starters import FLY, MOUSE
 
+FILES = {"fly": FLY, "mouse": MOUSE}
 RUN = ("run", "fly/staircase.toml", "--rig", "fly/rig.toml", "--out", "s.zarr")
 
 
@@ -14,9 +18,14 @@ def starters(tmp_path):
     rigctl.init("fly", tmp_path / "fly")
 
 
-def test_the_demo_writes_its_report(cli, tmp_path):
-    assert "held-out r = 0.9" in cli("demo", "fly")
-    assert (tmp_path / "rigctl-demo/fly/report/report.html").stat().st_size > 100_000
+def test_the_demo_writes_both_reports(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for kind, (protocol, changes) in demo.DEMOS.items():
+        assert rigctl.check(FILES[kind] / protocol, FILES[kind] / "rig.toml", overrides=changes)
+        monkeypatch.setitem(demo.DEMOS, kind, SHORT[kind])
+    demo.command()
+    for kind, finding in (("fly", "held-out r"), ("mouse", "primacy set")):
+        assert finding in (tmp_path / f"rigctl-demo/{kind}/report/report.html").read_text("utf-8")
     assert "already exists" in cli("demo", "fly", "--out", "rigctl-demo", ok=False)
 
 

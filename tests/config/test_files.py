@@ -31,7 +31,7 @@ def edited(tmp_path, source, old, new):
         ('"analog"', '"analogue"', 'flow.air: .*Did you mean "analog"'),
         ('"ai1"', '"ai0"', "sensors.electrode.channel: ai0 is already used by sensors.pid.channel"),
         ('"ai1"', '"Dev1/ai1"', "leave out the device"),
-        ('role = "odor"', 'role = "carrier"', 'one controller needs role = "carrier"'),
+        ('role = "odor"', 'role = "carrier"', 'needs controllers with role = "carrier" and "odor"'),
         ("gain = 1000\n", "", "sensors.electrode.gain: this is required"),
         (
             "[daq]",
@@ -77,7 +77,10 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         (MOUSE / "rig.toml").read_text().replace("\n", "\r\n").replace("port1/line0", "Port1/Line0")
     )
     (tmp_path / "rig.toml").write_bytes(text.encode("utf-8-sig"))
-    assert rigctl.load_rig(tmp_path / "rig.toml") == rigctl.load_rig(MOUSE / "rig.toml")
+    saved, clean = (
+        rigctl.load_rig(folder / "rig.toml", {"camera": None}) for folder in (tmp_path, MOUSE)
+    )
+    assert saved == clean
 
 
 KEYS = ["daq", "daq.driver", "flow", "flow.air", "flow.air.port", "vials.hexanal.valve", "camera"]

@@ -1,6 +1,7 @@
 """Any mix of commands, faults and stops, with the rows that played checked by brute force."""
 
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from hypothesis import settings
@@ -13,13 +14,12 @@ from rigctl.config.layout import Layout
 from rigctl.delivery.program import compile_trial
 from rigctl.engine.sequencer import Sequencer
 from rigctl.errors import InterlockError
-from rigctl.protocols.starters import MOUSE
 
 GAP, LONGEST, LEAD = 300, 700, 250
 VIALS = ["hexanal", "benzaldehyde"]
 SWITCHES = ["vials.hexanal.valve", "vials.benzaldehyde.valve", "final_valve.valve", "light"]
 RIG = rigctl.load_rig(
-    MOUSE / "rig.toml",
+    Path(__file__).parents[2] / "examples/rigs/alicat.toml",
     {"vial_gap_s": GAP / 1000} | {f"{key}.max_on_s": LONGEST / 1000 for key in SWITCHES},
 )
 LAYOUT = Layout(RIG)

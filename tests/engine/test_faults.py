@@ -19,7 +19,7 @@ def run(bench, *faults, out=None, speed="max"):
         ("fly", "stuck-valve@2", "the odor did not stop"),
         ("fly", "full-disk@2", "No space left"),
         ("mouse", "unplugged-serial@2.5", "COM3 has gone.*\nCheck the rig by hand"),
-        ("mouse", "garbled-replies@2.5", "not a controller's data"),
+        ("mouse", "garbled-replies@2.5", "the Teensy on COM3 answers"),
         ("mouse", "stalled-camera@2.5", "no frame has come"),
         ("mouse", "stuck-valve@0", "odor came before the valve opened"),
     ],
@@ -29,7 +29,7 @@ def test_a_fault_stops_the_run_safely_and_keeps_the_data(bench, kind, fault, mes
     with pytest.raises(RunError, match=message):
         run(rig, fault, speed=4 if "disk" in fault else "max")
     session = rigctl.open_session(rig.out)
-    assert rig.safe_since(valves_only="unplugged" in fault)
+    assert rig.safe_since("board" if "unplugged" in fault else "all")
     assert session.finish_reason == "fault"
     assert session.duration_s >= 1
     assert rigctl.verify(rig.out) == []
@@ -41,13 +41,16 @@ def test_a_fault_stops_the_run_safely_and_keeps_the_data(bench, kind, fault, mes
         ("fly", "leak", "flow.odor gave"),
         ("fly", "empty-vial", "no odor arrived at pid"),
         ("fly", "dead-sensor", "electrode was flat"),
-        ("mouse", "dead-sensor", "no sniff came within 5 s"),
+        ("mouse", "dead-sensor", "no sniff came within 0.7 s"),
     ],
 )
 def test_a_bad_trial_is_kept_left_out_and_replaced_a_bounded_number_of_times(
     bench, kind, fault, problem
 ):
-    rig = bench(kind, {"rig.quality.max_replacements": 1})
+    rig = bench(
+        kind,
+        {"rig.quality.max_replacements": 1} | ({"sniff_timeout_s": 0.7} if kind == "mouse" else {}),
+    )
     session = run(rig, f"{fault}@{3.8 if kind == 'fly' else 4}")
     first, *rest = session.trials
     assert first.status == "completed"

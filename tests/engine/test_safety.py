@@ -39,7 +39,7 @@ def test_a_death_mid_pulse_leaves_the_rig_safe_and_nothing_behind(bench, kind, w
 def test_with_everything_killed_only_the_watchdog_shuts_the_vial(bench, cli):
     stop_by(guarded := bench("mouse", LONG["mouse"]), "all killed")
     assert guarded.entry("watchdog")
-    assert guarded.safe_since(valves_only=True)
+    assert guarded.safe_since("board")
     cli("safe", "--rig", guarded.rig, "--sim")
 
     stop_by(bare := bench("fly", LONG["fly"] | {"rig.daq.watchdog": False}), "all killed")

@@ -1,0 +1,35 @@
+"""How close Open Ephys spikes stay to the DAQ clock, with 50 ppm of drift. Simulated.
+
+python benchmarks/spike_sync.py [MINUTES]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import rigctl
+from rigctl.protocols import WhiteNoise
+from rigctl.report import truth
+
+RIG = Path(__file__).parents[1] / "examples" / "rigs" / "open-ephys.toml"
+
+
+def errors_ms(session):
+    """Of every spike until the last trial's end. It raises if any is missing or spurious."""
+    true, found = truth.stored(session, 0, "spikes_0").read(), session.spike_times("ab2a")
+    true = true[(true > 0.001) & (true < session.trials[-1].stop_s)]
+    return 1000 * (found[found > 0.001][: len(true)] - true)
+
+
+if __name__ == "__main__":
+    n = 4 * int(sys.argv[1]) if sys.argv[1:] else 240
+    with tempfile.TemporaryDirectory() as scratch:
+        protocol = WhiteNoise(fresh_trials=n - n // 5, frozen_trials=n // 5)
+        run = rigctl.run(protocol, RIG, Path(scratch) / "s.zarr", sim=True, seed=7, speed="max")
+        errors = np.abs(errors_ms(run))
+        print(f"{len(errors)} spikes in {run.duration_s:.0f} s")
+        print(
+            f"off by {np.median(errors):.3f} ms in the median, and {errors.max():.3f} ms at worst"
+        )

@@ -1,0 +1,157 @@
+"""Checks a connected rig against its own sensors, by the same manual control that users have."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array, block_means, robust_sd
+from rigctl.analysis.edges import edges
+from rigctl.devices.board import LOGIC_LEVELS_V
+from rigctl.errors import InterlockError
+from rigctl.model.base import TICK_HZ
+from rigctl.storage.session import Session
+
+from .engine import Engine
+from .quality import Judge
+
+_SETTLE_S = 3.0
+_TOGGLES = 10
+_LATEST_VALVE_MS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    place: str
+    ok: bool
+    text: str
+
+
+def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
+    """Unless `actively`, this only listens to the idle rig."""
+    with tempfile.TemporaryDirectory() as scratch:
+        recording = engine.start_recording(Path(scratch) / "test.zarr", await_trigger=False)
+        yield from _at_rest(engine)
+        if actively:
+            for name in (name for name in engine.rig.flow if name in engine.channels):
+                yield _step(engine, name)
+            if engine.rig.final_valve:
+                _toggle_final_valve(engine)
+            yield from (_vial(engine, name) for name in engine.rig.vials)
+            if engine.rig.camera:
+                engine.set_camera(True)
+                engine.wait(1)
+        recording.finish()
+        session = recording.wait()
+        if actively and engine.rig.final_valve:
+            yield _final_valve(session)
+        for burst in session.segments[0].log.bursts:
+            counts = "" if burst.external else f"{burst.n_frames} frames for "
+            remedy = "" if burst.valid else ". Check its trigger mode, and the exposure wire."
+            yield Finding(
+                "camera", burst.valid, f"{counts}{burst.n_exposures} exposure pulses{remedy}"
+            )
+
+
+def _ticks(engine: Engine, name: str, seconds: float) -> Array:
+    return block_means(engine.latest(name, seconds), round(engine.rate_hz(name) / TICK_HZ))
+
+
+def _at_rest(engine: Engine) -> Iterator[Finding]:
+    engine.wait(2)
+    signals = {name: _ticks(engine, name, 1) for name in engine.channels}
+    problems = Judge(engine.rig, list(engine.channels.values())).problems(signals, None, None)
+    # Without an animal, there is no breath to see.
+    problems = [problem for problem in problems if "breathing" not in problem]
+    for problem in problems:
+        yield Finding(
+            "at rest", False, f"{problem}. Check its power, its wiring and the gas supply."
+        )
+    if not problems:
+        yield Finding("at rest", True, "the flows are at idle, and no sensor is flat or clipped")
+    if engine.rig.spikes:
+        yield Finding("spikes", True, "its sync pulses come back")
+
+
+def _step(engine: Engine, name: str) -> Finding:
+    flow = engine.rig.flow[name]
+    low, high = flow.limits_sccm
+    if flow.role == "dilutor-vacuum":
+        engine.set_flow(
+            engine.rig.with_role("dilutor-air")[0], target := _dilutor_test_flow(engine)
+        )
+    elif flow.role == "dilutor-air":
+        target = _dilutor_test_flow(engine)
+    else:
+        target = flow.idle_sccm + (high - low) * (
+            0.2 if flow.idle_sccm < (low + high) / 2 else -0.2
+        )
+    engine.set_flow(name, target)
+    engine.wait(_SETTLE_S)
+    asked, got = (_ticks(engine, signal, _SETTLE_S + 0.5) for signal in (f"{name}.command", name))
+    for other in (name, *engine.rig.with_role("dilutor-air")):
+        engine.set_flow(other, engine.rig.flow[other].idle_sccm)
+    engine.wait(_SETTLE_S / 2)
+
+    level, size = float(got[-500:].mean()), abs(target - flow.idle_sccm)
+    text = f"asked for {target:.4g} sccm, and read {level:.4g}"
+    if not abs(level - target) <= 0.02 * target + flow.full_scale_sccm / 100:
+        return Finding(f"flow.{name}", False, f"{text}. Check its range, wiring and gas pressure.")
+    rise_ms = np.argmax(np.abs(got - level) < 0.1 * size) - np.argmax(asked == asked[-1])
+    return Finding(f"flow.{name}", True, f"{text}, nine tenths of the way after {rise_ms} ms")
+
+
+def _dilutor_test_flow(engine: Engine) -> float:
+    rig = engine.rig
+    limits = [rig.flow[name].limits_sccm[1] for name in rig.dilutor or ()]
+    return min(*limits, rig.total_sccm) / 4
+
+
+def _toggle_final_valve(engine: Engine) -> None:
+    for k in range(2 * _TOGGLES):
+        engine.set_final_valve(k % 2 == 0)
+        engine.wait(0.1)
+
+
+def _final_valve(session: Session) -> Finding:
+    command, loopback = "final_valve.command", "final_valve"
+    high = session.channels[loopback].details["active_high"]
+    asked = edges(session.signal(command), 0.5, 0.5, False)[0] / session.rate_hz(command)
+    rises, falls = edges(session.signal(loopback), *LOGIC_LEVELS_V, not high)
+    seen = (rises if high else falls) / session.rate_hz(loopback)
+    if len(seen) != len(asked):
+        text = f"{len(asked)} openings gave {len(seen)} at its loopback. Check that wire."
+        return Finding(loopback, False, text)
+    lags_ms = 1000 * (seen - asked)
+    text = f"its line lags by {np.median(lags_ms):.1f} ms, and by {lags_ms.max():.1f} ms at worst"
+    slow = bool(lags_ms.max() > _LATEST_VALVE_MS)
+    return Finding(loopback, not slow, text + ". Close other programs." * slow)
+
+
+def _vial(engine: Engine, name: str) -> Finding:
+    rig, place = engine.rig, f"vials.{name}"
+    pid, lead_s = rig.sensor("stimulus"), rig.daq.output_lead_s
+    engine.wait(rig.vial_gap_s + lead_s + 0.5)
+    before = _ticks(engine, pid, 0.4) if pid else np.zeros(2)
+    try:
+        engine.open_vial(name)
+    except InterlockError as error:
+        return Finding(place, False, str(error))
+    if rig.final_valve:
+        engine.set_final_valve(True)
+    engine.wait(1 + lead_s)
+    rise = float(_ticks(engine, pid, 0.2).mean() - before.mean()) if pid else 0.0
+    if rig.final_valve:
+        engine.set_final_valve(False)
+    engine.close_vials()
+
+    share = rig.flow[rig.line_of(name)].idle_sccm / rig.total_sccm
+    if not pid or share * (rig.vials[name].headspace_ppm or 0) < rig.quality.detectable_ppm:
+        return Finding(place, True, "switched; only your ear can confirm this one")
+    if rise > max(2 * robust_sd(np.diff(before)), 3 * abs(engine.channels[pid].scaling[1])):
+        return Finding(place, True, f"{pid} rose by {rise:.3g} {engine.channels[pid].unit}")
+    return Finding(
+        place, False, f"{pid} saw no odor. Check the valve, the vial and the PID's lamp."
+    )
