@@ -20,7 +20,8 @@ from PyQt5.QtWidgets import (
 )
 
 from rigctl.config.files import load_rig
-from rigctl.engine.engine import Engine, State
+from rigctl.engine.connection import State
+from rigctl.engine.engine import Engine
 from rigctl.engine.run import Run
 from rigctl.errors import RunError, explain
 from rigctl.model.results import headlines

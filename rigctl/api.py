@@ -13,8 +13,9 @@ from .config import files, registry
 from .config.files import Overrides, PathLike
 from .config.rig import Rig
 from .delivery import plan
-from .engine import engine, job, rescue
+from .engine import job, rescue
 from .engine import replay as replaying
+from .engine.connection import claim, parse_speed
 from .engine.doctor import Diagnosis, examine
 from .engine.engine import Engine
 from .engine.run import Run
@@ -95,7 +96,7 @@ def make_safe(rig: PathLike | Rig, *, sim: bool = False) -> None:
     """Shut every valve, stop the odor lines and the light, and leave clean air flowing."""
     wired = files.load_rig(rig)
     with ExitStack() as stack:
-        backend = engine.claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
+        backend = claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
         rescue.visit("make_safe", wired, ("sim", backend.address()) if backend else None)
 
 
@@ -140,7 +141,7 @@ def replay(
     """Play a session through the engine into a new one. `overrides` are analysis settings."""
     source = _open(session)
     settings = files.change_analysis(source.settings, overrides)
-    pace = engine.parse_speed(speed)
+    pace = parse_speed(speed)
     return replaying.replay(source, Path(out), settings, pace, block_s, on_progress)
 
 

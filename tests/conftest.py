@@ -13,6 +13,7 @@ from accuracy import simulate
 from harness import Bench, until
 from rigctl.protocols.starters import FLY, MOUSE
 
+os.environ.setdefault("PYMM_LOG_FILE", "0")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -12,7 +12,8 @@ from rigctl.config.rig import Rig
 from rigctl.errors import RigctlError
 
 from . import rescue, self_test
-from .engine import Engine, claim
+from .connection import claim
+from .engine import Engine
 from .self_test import Finding
 
 

@@ -131,6 +131,10 @@ class Run:
             raise RunError(f"{self.end.message}\nWhat was recorded is in {self.path}.")
         return Session(self.path)
 
+    def join(self) -> None:
+        """Wait until it is stored and analysed, however it ended."""
+        self._done.wait()
+
     def start(self) -> None:
         self._crew.source.tell("begin", self._order)
         threading.Thread(target=self._conduct, daemon=True).start()
