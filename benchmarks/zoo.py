@@ -22,6 +22,7 @@ FLOWS = {
     "v8": (_alicat("D"), {"firmware": "8v17", "unit": "SLPM"}),
     "v10": (_alicat("E"), {}),
     "ramping": (_alicat("F"), {"ramp_sccm_per_s": 200}),
+    "beside-streaming": (_alicat("B", "COM6"), {}),
     "old-streaming": (_alicat("A", "COM6"), {"firmware": "5v12", "streaming": True}),
     "new-streaming": (_alicat("A", "A50285BI", baud=115200), {"streaming": True}),
     "alicat-analog": (_alicat("G", driver="alicat-analog", setpoint="ao0"), {}),
@@ -32,6 +33,10 @@ FLOWS = {
         {"unit": "SLPM", "analog_source": True},
     ),
     "teensy": ({"driver": "teensy", "port": "COM3", "cassette": 2, "slot": 1}, {}),
+    "forwarded-gp": (
+        {"driver": "teensy-alicat", "port": "COM3", "cassette": 2, "slot": 2},
+        {"firmware": "GP", "double_reply": True},
+    ),
 }
 RIG = rigctl.load_rig(
     MOUSE / "rig.toml",

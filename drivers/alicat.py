@@ -19,13 +19,14 @@ from .analog_flow import AnalogFlow, AnalogFlowConfig
 Reply = TypeVar("Reply")
 
 _TRIES = 3
+_SPARE = "Z"
 _IDLE_S = 0.06  # ends a reply of several lines; a streaming unit is never quiet for this long
 _GASES = {"Air": 0, "Ar": 1, "CO2": 4, "He": 7, "N2": 8, "O2": 11}
 
 
 class AlicatConfig(FlowConfig):
     port: PortName
-    unit_id: str = Field("A", pattern=r"^[A-Z]$", description="Its letter on that port.")
+    unit_id: str = Field("A", pattern=r"^[A-Y]$", description="Its letter on that port.")
     baud: int = Field(19200, gt=0, description="As set on the controller.")
     gas: Literal["Air", "Ar", "CO2", "He", "N2", "O2"] | None = Field(
         None, description="Selected on connecting. Default: leave it as it is."
@@ -67,6 +68,7 @@ class Unit:
         # A controller that listens to its analog input ignores this without complaint.
         for _ in range(_TRIES):
             frame = self.poll(f"S{value:.6f}".rstrip("0").rstrip("."))
+            frame.controlled_flow()
             near = frame.resolution + allowed
             if abs(frame.setpoint - value) <= near or abs(self._requested() - value) <= near:
                 return
@@ -97,6 +99,8 @@ class Unit:
         for _ in range(_TRIES):
             if columns := parse_columns(lines := self._lines("??D*"), self._id):
                 break
+            if not lines:
+                self._claim_spare()
         else:
             raise self._unanswered(b"".join(lines))
         if not columns.controls_mass:
@@ -115,14 +119,20 @@ class Unit:
             )
 
     def _stop_streaming(self) -> None:
-        """A unit that was left streaming has no letter, and drowns out the others."""
+        """A unit that was left streaming drowns out the others, and has lost its letter."""
         with self._line(_IDLE_S):
             self._port.reset_input_buffer()
             if self._port.read(200):
-                self._port.write(f"@@={self._id}\r@@ {self._id}\r".encode())
+                self._port.write(f"@@={_SPARE}\r@@ {_SPARE}\r".encode())
                 for _ in range(20):
                     if not self._port.read(200):
                         break
+
+    def _claim_spare(self) -> None:
+        """If a unit was taken out of streaming, it is the one whose letter gets no answer."""
+        with self._line(_IDLE_S):
+            self._port.write(f"{_SPARE}@={self._id}\r{_SPARE}@ {self._id}\r".encode())
+            self._port.read(200)
 
     def _lines(self, command: str) -> list[bytes]:
         with self._line(SERIAL_TIMEOUT_S):

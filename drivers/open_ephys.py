@@ -1,6 +1,7 @@
 """Spikes and sync pulses from the Open Ephys GUI's ZMQ Interface plug-in."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from rigctl.config.parts import SpikesConfig
 from rigctl.devices.interfaces import SpikeBatch, SpikeSource
 from rigctl.errors import DeviceError
 from rigctl.model.base import Settings
+
+_ENOUGH_TO_TELL = 100
 
 
 class UnitConfig(Settings):
@@ -60,6 +63,8 @@ class OpenEphys(SpikeSource[OpenEphysConfig]):
     def connect(self) -> None:
         self._socket = self.wire.subscribe(self.config.host, self.config.data_port)
         self._expected: int | None = None
+        self._heard: Counter[tuple[str, int]] = Counter()
+        self._silent = set(self.config.units)
 
     def poll(self) -> SpikeBatch:
         batch = SpikeBatch()
@@ -73,6 +78,7 @@ class OpenEphys(SpikeSource[OpenEphysConfig]):
             self._expected = message.number + 1
             if message.spike:
                 electrode, sorted_id, sample = message.spike
+                self._heard[electrode, sorted_id] += 1
                 batch.spikes += [
                     (name, sample)
                     for name, unit in self.config.units.items()
@@ -80,6 +86,16 @@ class OpenEphys(SpikeSource[OpenEphysConfig]):
                 ]
             elif message.edge and message.edge[:2] == (self.config.sync_input, True):
                 batch.pulses.append(message.edge[2])
+        self._silent -= {name for name, _ in batch.spikes}
+        if self._silent and self._heard.total() >= _ENOUGH_TO_TELL:
+            heard = ", ".join(
+                f'"{name}" unit {unit}' for (name, unit), _ in self._heard.most_common(8)
+            )
+            batch.notices.append(
+                f"spikes.units: no spike so far is from {', '.join(sorted(self._silent))}. Check "
+                f"its electrode and sorted_id; Open Ephys sends {heard}."
+            )
+            self._silent = set()
         return batch
 
     def close(self) -> None:

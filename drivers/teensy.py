@@ -63,6 +63,11 @@ def parse_reply(data: bytes, command: str) -> str | None:
     return found[1].decode("ascii", "replace") if found else None
 
 
+def _last_frame(heard: str, unit_id: str) -> bytes:
+    starts = [found.start() for found in re.finditer(rf"{unit_id} +[+-]\d", heard)]
+    return heard[max(starts, default=0) :].rstrip("\r").encode() + b"\r"
+
+
 class Console:
     def __init__(self, wire: Wire, port: str) -> None:
         self._name = port
@@ -105,12 +110,19 @@ class TeensyVials(MessageValves[TeensyVialConfig]):
     Config = TeensyVialConfig
 
     def connect(self) -> None:
-        self._consoles = {c.port: Console(self.wire, c.port) for c in self.config.values()}
+        self._consoles: dict[str, Console] = {}
         self._open: dict[tuple[str, int], int | None] = {}
-        for config in self.config.values():
-            self._open[config.port, config.cassette] = None
-        for port, cassette in self._open:
-            self._consoles[port].ask(f"vial {cassette} {DUMMY}", "on|off")
+        problems = []
+        for port, cassette in dict.fromkeys((c.port, c.cassette) for c in self.config.values()):
+            try:
+                self._consoles[port] = Console(self.wire, port)
+                self._consoles[port].ask(f"vial {cassette} {DUMMY}", "on|off")
+                self._open[port, cassette] = None
+            except DeviceError as error:
+                problems.append(str(error))
+        if problems:
+            self.release_all()  # the cassettes that do answer must still be made safe
+            raise DeviceError("\n".join(dict.fromkeys(problems)))
 
     def energise(self, keys: set[str]) -> None:
         wanted = {(c.port, c.cassette): c.vial for key, c in self.config.items() if key in keys}
@@ -133,7 +145,7 @@ class TeensyVials(MessageValves[TeensyVialConfig]):
             except DeviceError as error:
                 problems.append(str(error))
         if problems:
-            raise DeviceError(" ".join(problems))
+            raise DeviceError("\n".join(problems))
 
     def _clear(self, port: str, cassette: int) -> None:
         commands = [f"vial {cassette} {n} off" for n in dict.fromkeys([DUMMY, *range(1, 17)])]
@@ -176,6 +188,7 @@ class TeensyAlicat(FlowController[TeensyAlicatConfig]):
         self._console = Console(self.wire, self.config.port)
         self._command = f"DMFC {self.config.cassette} {self.config.slot}"
         self._sccm_per_unit = SCCM_PER_UNIT[self.config.device_unit]
+        self._write_prefix = ""
         self._forward("")
 
     def set_flow(self, sccm: float) -> None:
@@ -186,8 +199,9 @@ class TeensyAlicat(FlowController[TeensyAlicatConfig]):
             try:
                 frame = self._forward(word)
             except DeviceError:
-                self._console.send_unheard([f"{self._command} {self.config.unit_id}{word}"])
+                self._console.send_unheard([self._sentence(word)])
                 raise
+            frame.controlled_flow()
             held = frame.setpoint * self._sccm_per_unit
             if abs(held - sccm) <= frame.resolution * self._sccm_per_unit + full / 2000:
                 return
@@ -203,18 +217,26 @@ class TeensyAlicat(FlowController[TeensyAlicatConfig]):
         frame = self._forward("")
         return {"gas": frame.gas, "total": frame.total, "flags": frame.flags}
 
+    def _sentence(self, word: str) -> str:
+        return f"{self._command} {self.config.unit_id}{word and self._write_prefix}{word}"
+
     def _forward(self, word: str) -> Frame:
         ask, unit = self._console.ask, self.config.unit_id
         for _ in range(_TRIES):
             ask(self._command, ".*")  # drops whatever was waiting
-            ask(f"{self._command} {unit}{word}", "MFC set")
+            ask(self._sentence(word), "MFC set")
+            heard = ""
             for _ in range(_FORWARD_READS):
-                if (line := ask(self._command, ".*")) == "Error -2":
+                # A frame may come in pieces, or after a bare number, so read until nothing is left.
+                if (piece := ask(self._command, ".*")) != "Error -2":
+                    heard += piece
+                elif not heard:
                     time.sleep(_FORWARD_PAUSE_S)
-                elif frame := parse_frame(line.rstrip("\r").encode() + b"\r", unit):
-                    return frame
-                else:
+                elif "?" in heard:
+                    self._write_prefix = "$$"  # the oldest firmware wants this
                     break
+                elif frame := parse_frame(_last_frame(heard, unit), unit):
+                    return frame
         raise DeviceError(
             f"unit {unit} in slot {self.config.slot} of cassette {self.config.cassette} gives no "
             "data. Check its power, cable and letter, and that it is at 38400 baud."

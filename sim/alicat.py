@@ -30,6 +30,9 @@ class AlicatUnit:
         if command[:1] != self.letter:
             return ""
         request = command[1:].removeprefix("$$").strip()
+        if found := re.fullmatch(r"@ ([A-Z])" if self._generation >= 9 else r"@=([A-Z])", request):
+            self.letter = found[1]
+            return ""
         if (reply := self._query(request)) is not None:
             return reply
         if not self._generation and not command[1:].startswith("$$"):
@@ -100,6 +103,7 @@ class AlicatUnit:
             return ""
         else:
             return "?\r"
+        self._flow.hold("HLD" in self._flags)
         return before + self.frame()
 
     def _table(self, full: float) -> str:

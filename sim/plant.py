@@ -33,3 +33,7 @@ class Controller:
     def set(self, sccm: float) -> None:
         self._world.serial_setpoints[self._name] = sccm
         self._outputs.set(f"flow.{self._name}", sccm, self._world.tick)
+
+    def hold(self, held: bool) -> None:
+        """A held valve stays where it is, whatever the setpoint."""
+        (self._world.held_flows.add if held else self._world.held_flows.discard)(self._name)

@@ -8,6 +8,7 @@ from .plant import Controller
 from .world import World
 
 _DUMMY = 4
+_PIECE = 32
 _USAGE = "{} <device address> <number> {{setting}}"
 
 
@@ -88,9 +89,10 @@ class TeensyBus:
         due, line = cassette.waiting.get(slot, (0, ""))
         if not line or self._world.tick < due:
             return "Error -2"
-        first, _, rest = line.partition("\r")
-        cassette.waiting[slot] = due, rest
-        return first[:63]
+        # Whether the firmware waits for a whole line is not known, so assume that it does not.
+        first = line.partition("\r")[0][:_PIECE]
+        cassette.waiting[slot] = due, line[len(first) :].removeprefix("\r")
+        return first
 
 
 def _pair(vial: int) -> set[int]:

@@ -37,6 +37,7 @@ class World:
         self.per_tick = rig.daq.rate_hz // 1000
         self.serial_setpoints = {name: 0.0 for name, flow in rig.flow.items() if not flow.clocked}
         self.followed_sccm = dict.fromkeys(rig.flow, 0.0)
+        self.held_flows: set[str] = set()
         self.serial_valves: dict[str, bool] = {}
         drift_ppm = settings.spike_clock_drift_ppm
         self.open_ephys = (
@@ -113,6 +114,8 @@ class World:
                 reach = np.arange(1, len(off) + 1) * quirks.ramp_sccm_per_s / 1000
                 was = self.followed_sccm[name]
                 setpoints[name] = np.clip(setpoints[name], was - reach, was + reach)
+            if name in self.held_flows:
+                setpoints[name] = off + self.followed_sccm[name]
             self.followed_sccm[name] = float(setpoints[name][-1])
         return setpoints
 

@@ -41,11 +41,11 @@ def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
     else:
         reach = low / (low + rest), high / (high + rest)
     weakest = _weakest_dilutor_setting(rig)
-    diluted = {}
+    kept = 1.0
     if rig.dilutor and reach[0] * weakest <= share.max() < reach[0]:
         # The dilutor does as much as it can, since the odor line is least accurate when low.
         kept = max(weakest, share.max() * total / rig.flow[line].idle_sccm)
-        share, diluted = share / kept, dict.fromkeys(rig.dilutor, np.array([total * (1 - kept)]))
+        share = share / kept
     # A waveform may dip below the least flow, as a triangle must at its feet.
     if (peak := share.max()) > reach[1] * (1 + 1e-9) or peak < reach[0] * (1 - 1e-9):
         raise InputError(
@@ -78,7 +78,12 @@ def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
                 f"it is a waveform, but flow.{name} is too slow to follow one: {slow}. This rig "
                 "can play pulses and steps."
             )
-    return wanted | diluted, clipped
+    if rig.dilutor and kept < 1:
+        supply = total - shared + wanted[line] + wanted[carrier]
+        if np.ptp(supply) > 1e-6:
+            raise InputError("it needs the dilutor, which needs a constant total flow.")
+        wanted |= dict.fromkeys(rig.dilutor, supply[:1] * (1 - kept))
+    return wanted, clipped
 
 
 def _weakest_dilutor_setting(rig: Rig) -> float:

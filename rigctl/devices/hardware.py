@@ -22,6 +22,8 @@ from .interfaces import (
 )
 from .wire import Wire
 
+_SAFE_ORDER = ("odor", "dilutor-vacuum", "dilutor-air", "carrier")
+
 
 class Hardware:
     def __init__(self, rig: Rig, wire: Wire) -> None:
@@ -37,8 +39,7 @@ class Hardware:
             )
             for driver in sorted({valve.driver for valve in valves.values()})
         }
-        # The odor lines before the carriers, which is the order in which to make them safe.
-        names = sorted(rig.flow, key=lambda name: rig.flow[name].role == "carrier")
+        names = sorted(rig.flow, key=lambda name: _SAFE_ORDER.index(rig.flow[name].role))
         flows = {name: build("flow", rig.flow[name]) for name in names}
         sensors = {name: build("sensor", config) for name, config in rig.sensors.items()}
         self.board = Board(

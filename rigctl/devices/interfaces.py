@@ -205,6 +205,8 @@ class SpikeBatch:
     pulses: list[int] = field(default_factory=list)
     """The rising edges of the sync line."""
     lost: bool = False
+    notices: list[str] = field(default_factory=list)
+    """For the experimenter, who gets each as an alarm."""
 
 
 class SpikeSource(Device[SpikesT], ABC):

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from rigctl.analysis.arrays import Array
 from rigctl.devices.hardware import Hardware, blame
 from rigctl.devices.interfaces import FlowController
@@ -31,8 +33,6 @@ class Background:
 
     def stop(self) -> None:
         self._stopping.set()
-
-    def join(self) -> None:
         if self._thread:
             self._thread.join(2)
 
@@ -88,8 +88,14 @@ class Messenger:
 
     def _send_setpoints(self, names: list[str]) -> None:
         row, columns = self._row, self._layout.flows
-        # Lowest first, which puts the odor lines before the carrier.
-        for name in sorted(names, key=lambda name: float(row[columns[name]])):
+
+        def turn(name: str) -> tuple[float, float]:
+            """The odor lines first, by size; but a vacuum rises last, and falls first."""
+            column = columns[name]
+            vacuum = self._layout.dilutor[:1] == [column]
+            return vacuum * float(np.sign(row[column] - self._sent[column])), float(row[column])
+
+        for name in sorted(names, key=turn):
             flow, sccm = self._hardware.meters[name], float(row[columns[name]])
             if isinstance(flow, FlowController) and sccm != self._sent[columns[name]]:
                 with blame(f"flow.{name}"):

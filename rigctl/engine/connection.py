@@ -65,6 +65,7 @@ class Connection:
             raise InputError("--speed and --fault need --sim: a real rig runs in real time.")
         self.fault: str | None = None
         self.alarms: list[str] = []
+        self._alarms_handed_on = 0  # those from between runs are shown with the next one
         self._seed, self._layout = seed, Layout(rig)
         self._run: Run | None = None
         self._closed = self._connected = False
@@ -163,6 +164,7 @@ class Connection:
             self.fault = self.fault or args[0].why_gone()
             self._crew.source.tell("stop", FinishReason.FAULT, self.fault)
         if self._run and not self._run.done:
+            self._alarms_handed_on = len(self.alarms)
             self._run.hear(role, name, *args)
 
     def _source_gone(self, worker: Worker) -> str:

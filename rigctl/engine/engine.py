@@ -160,6 +160,7 @@ class Engine(Connection):
                     self._backend.store_truth(path / "truth" / str(segment), ticks(end.time_s))
 
             self._run = make(segment, after_storing=store_truth, on_done=stack.pop_all().close)
+            self._run.alarms += self.alarms[self._alarms_handed_on :]
             self._run.start()
         if self.fault:  # it came too early for the run to hear of it
             self._run.hear("source", "gone", self._crew.source, self.fault)

@@ -24,6 +24,7 @@ class Arrivals:
     pulses: list[tuple[float, int]] = field(default_factory=list)
     """Each with its sample number on the other clock."""
     loss: tuple[float, float] | None = None
+    notices: list[str] = field(default_factory=list)
 
 
 class ForeignSpikes:
@@ -52,6 +53,7 @@ class ForeignSpikes:
         self._lost |= batch.lost and was_locked
         found = [(self._clock.seen(sample), sample) for sample in batch.pulses]
         new = Arrivals(pulses=[(tick, sample) for tick, sample in found if tick is not None])
+        new.notices = batch.notices
         if not (new.pulses or (last and was_locked)):
             if now - self._heard_at > _SILENT_TICKS * (1 if was_locked else 2):
                 raise DeviceError(

@@ -107,6 +107,7 @@ class Loop:
         if self._spikes:
             sent = [self.clock_started + tick for tick in self._board.sync.take_rises()]
             new = self._spikes.take(self.sequencer.played, sent, last=last)
+            self.sequencer.notices += new.notices
             if self.recorder:
                 self.recorder.spikes(new)
 
@@ -165,10 +166,10 @@ class Loop:
                 self.recorder.conclude(trial, now)
 
     def stop_background(self) -> None:
-        for background in self._background:
+        # The valves' threads stop last, so they shut their vials while we wait for the others.
+        self._messenger.follow(self._hardware.layout.safe, self.sequencer.played)
+        for background in reversed(self._background):
             background.stop()
-        for background in self._background:
-            background.join()
 
     def _input(self, kind: str) -> tuple[int, Channel] | None:
         return next(((k, c) for k, c in enumerate(self._channels) if c.kind == kind), None)

@@ -45,6 +45,7 @@ class Recorder:
         self._tick_hz = rings[CONTROL].stream.rate_hz or 0.0
         self._analog = rings[ANALOG].stream.channels
         self._control = rings[CONTROL].stream.channels
+        self._frame_rate_hz = rig.camera.rate_hz if rig.camera else 0
         self._judge = Judge(rig, list(self._analog))
         self._watched: dict[Running, _Watched] = {}
         self.danger: str | None = None
@@ -90,17 +91,17 @@ class Recorder:
             first_frame=0 if external else tally.first_frame - self._rings[FRAMES].origin,
             n_frames=0 if external else tally.n_frames,
             external=external,
+            n_triggers=round((stop - tally.start) * self._frame_rate_hz / self._tick_hz),
             first_exposure=tally.first_exposure - self._rings[EXPOSURES].origin,
             n_exposures=tally.n_exposures,
         )
         self._rings.emit(burst)
-        if not burst.valid:
-            problem = f"{burst.n_frames} frames came for {burst.n_exposures} exposure pulses"
+        if problem := burst.problem:
             hit = [w for t, w in self._watched.items() if t.covers(tally.start)]
             for watched in hit:
                 watched.problems.append(problem)
             if not hit:
-                self.note(f"Frames were dropped: {problem}.", now, by_user=False)
+                self.note(f"Check the camera: {problem}.", now, by_user=False)
 
     def spikes(self, new: Arrivals) -> None:
         for k, found in enumerate(new.spikes):

@@ -35,8 +35,7 @@ def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
         recording = engine.start_recording(Path(scratch) / "test.zarr", await_trigger=False)
         yield from _at_rest(engine)
         if actively:
-            for name in (name for name in engine.rig.flow if name in engine.channels):
-                yield _step(engine, name)
+            yield from (_step(engine, name) for name in engine.rig.flow)
             if engine.rig.final_valve:
                 _toggle_final_valve(engine)
             yield from (_vial(engine, name) for name in engine.rig.vials)
@@ -48,11 +47,12 @@ def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
         if actively and engine.rig.final_valve:
             yield _final_valve(session)
         for burst in session.segments[0].log.bursts:
-            counts = "" if burst.external else f"{burst.n_frames} frames for "
-            remedy = "" if burst.valid else ". Check its trigger mode, and the exposure wire."
-            yield Finding(
-                "camera", burst.valid, f"{counts}{burst.n_exposures} exposure pulses{remedy}"
-            )
+            if burst.problem:
+                remedy = "Check its trigger mode, its exposure time, and the exposure wire."
+                yield Finding("camera", False, f"{burst.problem}. {remedy}")
+            else:
+                yield Finding("camera", True, f"it followed {burst.n_exposures} triggers")
+    yield from (Finding("alarm", False, text) for text in engine.alarms)
 
 
 def _ticks(engine: Engine, name: str, seconds: float) -> Array:
@@ -76,6 +76,8 @@ def _at_rest(engine: Engine) -> Iterator[Finding]:
 
 
 def _step(engine: Engine, name: str) -> Finding:
+    if name not in engine.channels:
+        return Finding(f"flow.{name}", True, "not checked, because it has no readback")
     flow = engine.rig.flow[name]
     low, high = flow.limits_sccm
     if flow.role == "dilutor-vacuum":

@@ -66,12 +66,22 @@ class Burst(BaseEvent):
     n_frames: int
     first_exposure: int
     n_exposures: int
+    n_triggers: int | None = None
+    """Nominal: a counter starts and stops a little off the clock."""
     external: bool = False
     """Other software kept the frames."""
 
     @property
     def valid(self) -> bool:
         return self.n_exposures > 0 and (self.external or self.n_frames == self.n_exposures)
+
+    @property
+    def problem(self) -> str | None:
+        if not self.valid:
+            return f"{self.n_frames} frames came for {self.n_exposures} exposure pulses"
+        if self.n_triggers and abs(self.n_exposures - self.n_triggers) > 3 + 0.2 * self.n_triggers:
+            return f"the camera exposed {self.n_exposures} times for {self.n_triggers} triggers"
+        return None
 
 
 class Gap(BaseEvent):

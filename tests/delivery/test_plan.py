@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,3 +89,12 @@ def test_a_triangle_ends_without_a_puff_while_its_valve_shuts(fly_rig):
     assert len(rows) == 8000
     assert rows[2999:3050, 1] == pytest.approx(2)  # the odor line's least flow
     assert rows[3050, 1] == 50
+
+
+@given(dilution=st.floats(0.0011, 0.09), carrier=st.sampled_from(["fixed", "complementary"]))
+def test_the_dilutor_gives_the_dilution_asked_for(dilution, carrier):
+    rig = rigctl.load_rig(Path(__file__).parents[2] / "examples/rigs/two-cassettes.toml")
+    flows, _ = plumbing.flows(rig, "pinene", Phase("p", 1, dilution=dilution, carrier=carrier))
+    supply, drawn = 500 + flows["odor2"] + flows["air2"], flows.get("vacuum", 0)
+    mixed = flows["odor2"] / supply * (supply - drawn) / (supply - drawn + flows.get("makeup", 0))
+    assert mixed == pytest.approx(dilution)

@@ -143,6 +143,23 @@ def test_a_teensy_vial_shuts_even_if_something_else_was_switched_on(zoo):
     )
 
 
+def test_a_held_controller_is_not_called_safe(zoo):
+    zoo.remote("exchange", "COM5", b"EHP\r", 19200)
+    assert zoo.hardware._make_safe("flow.v10") == [
+        "flow.v10: it is not controlling the flow: its valve is on hold (HLD)."
+    ]
+    zoo.remote("exchange", "COM5", b"EC\r", 19200)
+
+
+def test_a_dead_cassette_does_not_keep_a_healthy_one_from_being_made_safe(zoo):
+    zoo.remote("exchange", "COM3", b"vialOn 1 5\r", 115200)
+    vial = RIG.vials["teensy"].valve
+    vials = {"dead": vial.model_copy(update={"cassette": 9}), "healthy": vial}
+    with pytest.raises(DeviceError, match="cassette 9 does not answer"):
+        registry.load("valve", "teensy")(vials, zoo.hardware.wire).connect()
+    assert not zoo.truth()["outputs"]["vials.teensy"]
+
+
 def driver_on(path, config):
     return registry.load("flow", config.driver)(config.model_copy(update={"port": path}), Wire())
 

@@ -165,3 +165,12 @@ def test_open_ephys_messages_give_each_spike_once_or_own_up_to_a_loss(mishaps):
     )
     assert samples == sorted(set(samples) & set(everything))
     assert batch.lost == (len(samples) < len(everything))
+
+
+def test_a_misspelt_electrode_raises_one_alarm_that_lists_the_real_ones():
+    units = {"cell": open_ephys.UnitConfig(electrode="SE1")}
+    batches = iter([[spike(n) for n in range(first, first + 100)] for first in (0, 100)])
+    wire = SimpleNamespace(subscribe=lambda *_: SimpleNamespace(receive=lambda: next(batches)))
+    (source := open_ephys.OpenEphys(RIG.spikes.model_copy(update={"units": units}), wire)).connect()
+    assert '"SE 1" unit 2' in source.poll().notices[0]
+    assert source.poll().notices == []

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rigctl.engine.quality import Judge
 from rigctl.engine.rings import Ring
 from rigctl.errors import StorageError
+from rigctl.model.events import Burst
 from rigctl.model.streams import Channel, Stream
 
 
@@ -76,3 +77,10 @@ def test_a_flow_is_judged_while_the_odor_is_on_but_may_lag(fly_rig):
     ]:
         found = verdict(fly_rig, **{"odor.command": asked, "odor": got})
         assert problem in found[0] if problem else not found
+
+
+def test_a_camera_that_skips_every_other_trigger_is_caught():
+    counts = {"first_frame": 0, "first_exposure": 0, "n_frames": 100, "n_exposures": 100}
+    times = {"segment": 0, "time_s": 2, "start_s": 0, "stop_s": 2}
+    assert "100 times for 200 triggers" in Burst(**counts, **times, n_triggers=200).problem
+    assert Burst(**counts, **times, n_triggers=103).problem is None

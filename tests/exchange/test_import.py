@@ -5,6 +5,7 @@ import pandas
 import pytest
 
 import rigctl
+from recordings import bulb
 from rigctl.errors import InputError
 
 
@@ -81,27 +82,12 @@ def test_the_locust_receptor_has_its_sta_peak_at_6_ms(recordings, cli):
 
 
 def test_real_sniffs_match_the_laboratorys_marks_and_latencies_are_plausible(recordings, tmp_path):
-    files = recordings / "sniff-and-glomeruli" / "trial*.csv"
-    source = rigctl.import_files(
-        tmp_path / "s.zarr", sniff=f"{files}:sniff", valve=f"{files}:valve", traces=files
-    )
-    assert list(source.results) == ["notices"]  # no guess is made about the sensor
-    changes = {
-        "sniff.sensor": "thermistor",
-        "sniff.polarity": "positive",
-        "glomeruli.odor_delay_s": 0.08,
-    }
-    session = rigctl.replay(source, tmp_path / "t.zarr", overrides=changes)
-
-    marks = pandas.read_csv(files.with_name("sniff-marks.csv"))
-    near = [
-        np.sum(np.abs(session.inhalation_times(trial - 1) - at) <= 0.05)
-        for trial, at in marks.itertuples(index=False)
-    ]
-    assert np.mean(np.equal(near, 1)) >= 0.9
-    assert session.results["glomeruli"]["odor"]["n_trials"] == 16
-    assert 0.08 <= session.results["glomeruli"]["odor"]["median_latency_s"] <= 0.17
-    assert 0.08 <= np.nanmedian(session.derived.array("trial_latency_s")) <= 0.17
+    figures = bulb(recordings, tmp_path)
+    assert figures["notices before the sensor was described"] == 1
+    assert figures["marks with one onset"] >= 0.9
+    assert figures["trials"] == 16
+    assert 0.08 <= figures["median latency of the mean (s)"] <= 0.17
+    assert 0.08 <= figures["median latency of single trials (s)"] <= 0.17
 
 
 def test_an_index_is_no_roi_and_a_glitch_is_no_trial(tmp_path):
