@@ -45,6 +45,7 @@ def kill_once(folder, kind, whole, target, seed):
         assert (code == 0) == (target == "analyst"), errors
         stored_s = _compare(bench.out, whole, _AFTERMATH_S * (target == "supervisor"))
         assert rigctl.verify(bench.out) == []
+        assert np.isfinite(rigctl.open_session(bench.out).signal("pid")).all()
 
         assert bench.launch("--speed", "max", "--resume").finish()[0] == 0
         session = rigctl.open_session(bench.out)

@@ -13,7 +13,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.errors import StorageError
 from rigctl.model.events import Event, encode
-from rigctl.model.streams import EVENTS, Stream
+from rigctl.model.streams import EVENTS, Stream, duration_of
 
 _SAMPLES_S, _FRAMES_S = 32, 8
 _MAX_BYTES, _MIN_ROWS = 512 << 20, 16
@@ -150,8 +150,7 @@ class Rings(dict[str, Ring]):
             self[name].seal()
 
     def recorded_s(self) -> float:
-        sampled = (ring for ring in self.values() if ring.stream.rate_hz)
-        return max((ring.stream.time_of(ring.recorded) for ring in sampled), default=0.0)
+        return duration_of([(ring.stream, ring.recorded) for ring in self.values()]) or 0.0
 
     def beat(self) -> None:
         """Show that acquisition is not hung."""

@@ -88,3 +88,9 @@ def timestamps(name: str, unit_name: str | None = None) -> Stream:
 
 def event_log() -> Stream:
     return Stream(name=EVENTS, dtype="uint8", dimensions=("byte",), unit="UTF-8 JSON lines")
+
+
+def duration_of(lengths: list[tuple[Stream, int]]) -> float | None:
+    """Imported signals may differ in length. A rig's differ only if a kill came between them."""
+    ends = {stream.name: stream.time_of(n) for stream, n in lengths if stream.rate_hz}
+    return (min if ANALOG in ends else max)(ends.values(), default=None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.model.events import End, Gap, Log
-from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES
+from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, duration_of
 
 from . import nodes
 from .array import StoredArray
@@ -32,8 +32,10 @@ class Segment:
 
     @property
     def duration_s(self) -> float:
-        ends = [a.stream.time_of(len(a)) for a in self.arrays.values() if a.stream.rate_hz]
-        return max(ends) if ends else max((event.time_s for event in self.log.events), default=0.0)
+        sampled_s = duration_of([(array.stream, len(array)) for array in self.arrays.values()])
+        if sampled_s is None:
+            return max((event.time_s for event in self.log.events), default=0.0)
+        return sampled_s
 
     @property
     def end(self) -> End | None:
