@@ -94,7 +94,7 @@ def main(n):
                 return target, np.nan
 
         lost = defaultdict(list)
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(3) as pool:
             for target, seconds in pool.map(one, range(n)):
                 lost[target].append(seconds)
     for target, seconds in lost.items():

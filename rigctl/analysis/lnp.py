@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from rigctl.errors import InputError, suggest
 
@@ -59,7 +62,8 @@ def stc(stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags
     """The directions in which spikes change the stimulus variance, by size of the change."""
     x = _stimulus(stimulus, rate_hz, n_lags)
     counts = _counts(spike_times_s, rate_hz, len(x), n_lags)
-    return Moments.of(x - x.mean(), counts, n_lags, spiking=True).stc()
+    with _one_thread():
+        return Moments.of(x - x.mean(), counts, n_lags, spiking=True).stc()
 
 
 def fit(
@@ -131,8 +135,19 @@ def _fit(x: Array, y: Array, n_lags: int, method: str) -> Model:
         raise InputError("The stimulus is constant, so it can explain nothing.")
     edges = np.unique(np.linspace(n_lags - 1, len(x), N_FOLDS + 1).astype(int))
     parts = [slice(start - n_lags + 1, stop) for start, stop in pairwise(edges)]
-    folds = [Moments.of(x[part], y[part], n_lags, spiking=method == "stc") for part in parts]
-    return from_moments(folds, [(x, y)], method)
+    with _one_thread():
+        folds = [Moments.of(x[part], y[part], n_lags, spiking=method == "stc") for part in parts]
+        return from_moments(folds, [(x, y)], method)
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController()
+
+
+def _one_thread() -> Any:
+    """On matrices this small, BLAS threads cost more than they save."""
+    return _libraries().limit(limits=1)
 
 
 def _filter(stimulus: Array, kernels: Array) -> Array:
