@@ -27,4 +27,5 @@ def darken(app: QApplication) -> None:
     palette = QPalette(QColor("#3a3d42"), QColor("#24262a"))
     palette.setColor(QPalette.ColorRole.Base, QColor("#17181b"))
     palette.setColor(QPalette.ColorRole.Highlight, QColor("#0072B2"))
+    palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#9a9da3"))
     app.setPalette(palette)
