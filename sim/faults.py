@@ -28,6 +28,7 @@ FAULTS = {
     "empty-vial": "The vials give no odor.",
     "dead-sensor": "The electrodes and the sniff sensor read 0 V.",
     "dead-pid": "The PID reads 0 V.",
+    "dead-loopback": "The final valve's loopback reads 0 V.",
     "slow-disk": "The disk stalls for 4 s.",
     "full-disk": "Every write fails.",
     "crashed-analysis": "The analysis process dies.",
@@ -48,6 +49,7 @@ def parse(texts: list[str], rig: Rig) -> dict[str, int]:
         ("stalled-camera", "dropped-frames"), bool(rig.camera and rig.camera.shape_px)
     )
     needs |= dict.fromkeys(("stalled-spikes", "dropped-spikes"), bool(rig.spikes))
+    needs["dead-loopback"] = bool(rig.final_valve)
     ticks = {}
     for text in texts:
         name, _, seconds = text.partition("@")

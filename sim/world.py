@@ -93,7 +93,7 @@ class World:
             dead = "dead-pid" if rig.sensors[name].kind == "stimulus" else "dead-sensor"
             if name in signals and dead not in self.faults:
                 inputs[sensor["channel"]] = signals[name]
-        if rig.final_valve:
+        if rig.final_valve and "dead-loopback" not in self.faults:
             line = self._valves["final_valve"]["line"]
             inputs[rig.final_valve.loopback] = _LOGIC_HIGH_V * outputs.get(line, off)
         if rig.camera and self.microscope:

@@ -143,6 +143,24 @@ def test_a_teensy_vial_shuts_even_if_something_else_was_switched_on(zoo):
     )
 
 
+@pytest.mark.parametrize(
+    ("keys", "unit", "at_2_v"),
+    [
+        ({"driver": "pid"}, "V", 2),
+        ({"driver": "pid", "ppm_per_v": 40, "zero_v": 0.5}, "ppm", 60),
+        ({"driver": "sniff", "sensor": "flow", "polarity": "positive"}, "V", 2),
+        ({"driver": "electrode", "gain": 500}, "mV", 4),
+        ({"driver": "voltage"}, "V", 2),
+    ],
+)
+def test_a_sensor_scales_volts_to_its_unit(keys, unit, at_2_v):
+    sensor = registry.load("sensor", keys["driver"])
+    config = sensor.Config(channel="ai0", **keys)
+    signal = sensor(config, Wire()).signal("x")
+    assert (signal.name, signal.kind, signal.unit) == ("x", config.kind, unit)
+    assert signal.in_unit(np.array([2.0])) == pytest.approx(at_2_v)
+
+
 def test_a_held_controller_is_not_called_safe(zoo):
     zoo.remote("exchange", "COM5", b"EHP\r", 19200)
     assert zoo.hardware._make_safe("flow.v10") == [

@@ -40,6 +40,8 @@ def test_a_fault_stops_the_run_safely_and_keeps_the_data(bench, kind, fault, mes
     [
         ("fly", "leak", "flow.odor gave"),
         ("fly", "empty-vial", "no odor arrived at pid"),
+        ("fly", "dead-pid", "pid was flat"),
+        ("mouse", "dead-loopback", "loopback was flat"),
         ("fly", "dead-sensor", "electrode was flat"),
         ("mouse", "dead-sensor", "no sniff came within 0.7 s"),
     ],
