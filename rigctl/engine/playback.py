@@ -8,7 +8,7 @@ from rigctl.config import registry
 from rigctl.devices.interfaces import Player
 from rigctl.devices.wire import Clock
 from rigctl.errors import explain
-from rigctl.model.events import End, FinishReason, Log, Note, TrialRecord
+from rigctl.model.events import End, FinishReason, Log, TrialRecord
 from rigctl.model.streams import EVENTS, Stream
 
 from .link import Supervisor, serve
@@ -69,7 +69,7 @@ class Playback:
                 seen = len(log.events)
                 log.feed(block[EVENTS])
                 for event in log.events[seen:]:
-                    if isinstance(event, TrialRecord | Note):
+                    if isinstance(event, TrialRecord):
                         self._supervisor.tell("event", event)
             clock.pace(self._block_s)
             self._listen(0)

@@ -10,7 +10,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.analysis.edges import edges
 from rigctl.config.rig import Rig
 from rigctl.devices.board import LOGIC_LEVELS_V
-from rigctl.model.events import Burst, End, Event, FinishReason, Gap, Note, Span, TrialRecord
+from rigctl.model.events import Burst, End, FinishReason, Gap, Note, Span, TrialRecord
 from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, SYNC
 
 from .bursts import Tally
@@ -157,11 +157,12 @@ class Recorder:
             status="bad" if problems and trial.status == "completed" else trial.status,
             problems=tuple(problems),
         )
-        self._publish(record)
+        self._rings.emit(record)
+        self._tell("event", record)
 
     def note(self, text: str, now: int, *, by_user: bool) -> None:
         time_s = self.seconds(now)
-        self._publish(
+        self._rings.emit(
             Note(
                 segment=self._segment,
                 time_s=time_s,
@@ -175,10 +176,6 @@ class Recorder:
         self._rings.emit(end)
         self._rings.seal()
         self._tell("ended", end)
-
-    def _publish(self, event: Event) -> None:
-        self._rings.emit(event)
-        self._tell("event", event)
 
     def _odor_times(self, signals: dict[str, Array], odor: slice) -> tuple[float, float] | None:
         """When the final valve's line really switched or, without one, the vial's."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rigctl.errors import RigctlError, RunError, explain
-from rigctl.model.events import End, FinishReason, Note, TrialRecord
+from rigctl.model.events import End, FinishReason, TrialRecord
 from rigctl.model.results import Results, counted
 from rigctl.storage.create import mark_end
 from rigctl.storage.session import Session
@@ -186,9 +186,7 @@ class Run:
     def _on_doing(self, condition: str | None) -> None:
         self.condition = condition
 
-    def _on_event(self, event: TrialRecord | Note) -> None:
-        if isinstance(event, Note):
-            return
+    def _on_event(self, event: TrialRecord) -> None:
         self.trials.append(event)
         if event.problems:
             problems = "; ".join(event.problems)
