@@ -11,7 +11,7 @@ import numpy as np
 
 import rigctl
 from rigctl.analysis.arrays import pearson
-from rigctl.report import truth
+from rigctl.report import true_onsets, true_rate, truth
 
 
 def simulate(folder, kind, seed, overrides):
@@ -28,7 +28,7 @@ def fly_figures(session):
     # The waveform peaks 0.8 ms after the spike starts.
     first, last = np.searchsorted(found, [true, true + 0.002])
     return {
-        "r with the true rate": pearson(predicted, truth.heldout_rate(session, "electrode")),
+        "r with the true rate": pearson(predicted, true_rate.heldout_rate(session, "electrode")),
         "r with the recorded PSTH": model["heldout_correlation"],
         "mean rate (Hz)": model["mean_rate_hz"],
         "fitting data (s)": model["fit_s"],
@@ -44,7 +44,7 @@ def mouse_figures(session):
     noise = np.mean([rest.std(axis=0, ddof=1) / rest.mean(axis=0) for rest in rests], axis=0)
     dffs = session.derived.array("glomeruli_dff")
     for (condition, found), dff in zip(session.results["glomeruli"].items(), dffs, strict=True):
-        true = truth.onsets(session, condition)
+        true = true_onsets.onsets(session, condition)
         onsets, latency_s = true.by_roi(), np.array(found["latency_s"], dtype=float)
         early = np.argsort(onsets)[:10]
         peaks = dff[early][:, (times_s >= 0) & (times_s <= 0.4)].max(axis=1)

@@ -10,15 +10,6 @@ from rigctl.devices.interfaces import Sensor
 from rigctl.model.streams import Channel, Kind
 
 
-class PidConfig(SensorConfig):
-    kind: ClassVar[Kind] = "stimulus"
-
-    ppm_per_v: float | None = Field(
-        None, gt=0, description="Your own calibration. Without one, the signal stays in volts."
-    )
-    zero_v: float = Field(0, description="The reading in clean air, used with ppm_per_v.")
-
-
 class SniffConfig(SensorConfig):
     kind: ClassVar[Kind] = "sniff"
 
@@ -30,18 +21,6 @@ class ElectrodeConfig(SensorConfig):
     kind: ClassVar[Kind] = "electrode"
 
     gain: float = Field(gt=0, description="The amplifier's gain.")
-
-
-class Pid(Sensor[PidConfig]):
-    """A photoionization detector."""
-
-    Config = PidConfig
-
-    def signal(self, name: str) -> Channel:
-        if (slope := self.config.ppm_per_v) is None:
-            return Channel(name=name, kind="stimulus", unit="V")
-        scaling = (-self.config.zero_v * slope, slope)
-        return Channel(name=name, kind="stimulus", unit="ppm", scaling=scaling)
 
 
 class Sniff(Sensor[SniffConfig]):

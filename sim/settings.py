@@ -7,6 +7,8 @@ from pydantic import Field
 from rigctl.model.base import Settings
 
 from .boards import MODELS
+from .fly_settings import FlySettings
+from .mouse_settings import MouseSettings
 
 
 class Quirks(Settings):
@@ -23,7 +25,7 @@ class Quirks(Settings):
     absent: bool = False
 
 
-class SimSettings(Settings):
+class SimSettings(FlySettings, MouseSettings):
     board: Literal[tuple(MODELS)] | None = Field(  # type: ignore[valid-type]
         None, description="Default: daq.model, or else a PCIe-6363."
     )
@@ -38,5 +40,3 @@ class SimSettings(Settings):
     tubing_lag_s: float = Field(0.003, gt=0, le=1, description="Smearing on the way.")
     pid_v_per_ppm: float = Field(0.025, gt=0, description="Unless the rig file has ppm_per_v.")
     pid_noise_v: float = Field(0.01, ge=0, description="SD of each sample.")
-    electrode_noise_mv: float = Field(0.08, ge=0, description="SD; spikes are about 1 mV.")
-    glomeruli: int = Field(250, ge=1, le=2000, description="How many the camera sees.")

@@ -8,21 +8,15 @@ import numpy as np
 from rigctl.config.rig import Rig
 
 from .airflow import Airflow
-from .breathing import Breathing, SniffSensor
-from .bulb import Bulb
 from .dynamics import Floats, Lag, stream
 from .faults import Faults
-from .fly import Electrode, Neuron
-from .microscope import Microscope
-from .open_ephys import OpenEphys
+from .mouse import LOGIC_HIGH_V, Mouse
+from .preparation import Preparation
 from .settings import SimSettings
 from .truth import TruthLog
 
-_LOGIC_HIGH_V = 5.0
 _READBACK_ZERO_V = 0.01
 _PID_ZERO_V = 0.05
-# A sniff samples the odor this long after it starts.
-_SAMPLING_TICKS = 10
 
 
 class World:
@@ -39,34 +33,12 @@ class World:
         self.followed_sccm = dict.fromkeys(rig.flow, 0.0)
         self.held_flows: set[str] = set()
         self.serial_valves: dict[str, bool] = {}
-        drift_ppm = settings.spike_clock_drift_ppm
-        self.open_ephys = (
-            OpenEphys(self.file["spikes"], drift_ppm, seed, faults) if rig.spikes else None
-        )
         self.airflow = Airflow(rig, settings, seed, faults)
         self.truth = TruthLog(folder)
         self._pid_lag, self._pid_rng = Lag(0.0006), stream(seed, "pid")
-        kinds = {name: sensor.kind for name, sensor in rig.sensors.items()}
-        noise_mv = settings.electrode_noise_mv
-        self._sensilla = {
-            name: (Neuron(seed, name), Electrode(seed, name, self.per_tick, noise_mv))
-            for name, kind in kinds.items()
-            if kind == "electrode"
-        }
-        self._sniff_sensors = {
-            name: SniffSensor(seed, name, sensor["sensor"], sensor["polarity"])
-            for name, sensor in self.file["sensors"].items()
-            if kinds[name] == "sniff"
-        }
-        self._breathing = Breathing(seed) if self._sniff_sensors or rig.camera else None
-        self._sniffs: list[int] = []
-        self.microscope = None
-        if rig.camera:
-            odors = [vial.odor or name for name, vial in rig.vials.items()]
-            self._bulb = Bulb(seed, settings.glomeruli, odors)
-            shape = rig.camera.shape_px or (256, 256)
-            self.microscope = Microscope(seed, settings.glomeruli, shape, rig.camera.rate_hz)
-            self.truth.constant("glomerulus_centres_px", self.microscope.centres_px)
+        self.preparation = Preparation(rig, settings, seed, faults, self.truth)
+        self.mouse = Mouse(rig, settings, seed, faults, self.truth)
+        self.open_ephys, self.microscope = self.preparation.open_ephys, self.mouse.microscope
 
     def advance(self, outputs: dict[str, Floats], n: int) -> dict[str, Floats]:
         """From the level of each output in each tick, to volts by tick or by sample."""
@@ -81,11 +53,9 @@ class World:
         total_ppm = ppm.sum(axis=0)
         self.truth.series("concentration_ppm", total_ppm)
         inputs = self._readbacks(flows)
-        if self.open_ephys and rig.spikes:
-            fired = self.open_ephys.advance(total_ppm, outputs.get(rig.spikes.sync, off))
-            for k, (rate, spikes) in enumerate(fired.values()):
-                self._log_neuron(k, rate, spikes)
-        signals = self._sensillum_volts(total_ppm) | self._sniff_volts(ppm)
+        inputs |= self.mouse.advance(ppm, outputs, energised.get("light", off + 1))
+        sync = outputs.get(rig.spikes.sync, off) if rig.spikes else off
+        signals = self.preparation.advance(total_ppm, sync)
         pid = self._pid_lag(total_ppm).repeat(self.per_tick)
         for name, sensor in self.file["sensors"].items():
             if rig.sensors[name].kind == "stimulus":
@@ -95,11 +65,7 @@ class World:
                 inputs[sensor["channel"]] = signals[name]
         if rig.final_valve and "dead-loopback" not in self.faults:
             line = self._valves["final_valve"]["line"]
-            inputs[rig.final_valve.loopback] = _LOGIC_HIGH_V * outputs.get(line, off)
-        if rig.camera and self.microscope:
-            trigger, light = outputs.get(rig.camera.trigger, off), energised.get("light", off + 1)
-            exposure = self.microscope.advance(trigger, light, self._bulb)
-            inputs[rig.camera.exposure] = _LOGIC_HIGH_V * exposure
+            inputs[rig.final_valve.loopback] = LOGIC_HIGH_V * outputs.get(line, off)
         self.tick += n
         return inputs
 
@@ -136,32 +102,3 @@ class World:
             zero, gain = sensor["zero_v"], 1 / sensor["ppm_per_v"]
         noise = self.settings.pid_noise_v * self._pid_rng.standard_normal(len(ppm))
         return np.minimum(zero + gain * ppm + noise, 10)
-
-    def _sensillum_volts(self, ppm: Floats) -> dict[str, Floats]:
-        volts = {}
-        for k, (name, (neuron, electrode)) in enumerate(self._sensilla.items()):
-            rate, spikes = neuron.advance(ppm)
-            gain = self.file["sensors"][name]["gain"]
-            volts[name] = electrode.advance(spikes, len(ppm)) * gain / 1000
-            self._log_neuron(
-                k + len(self.rig.spikes.units if self.rig.spikes else ()), rate, spikes
-            )
-        return volts
-
-    def _log_neuron(self, number: int, rate: Floats, spike_ticks: Floats) -> None:
-        self.truth.series(f"rate_hz_{number}", rate)
-        self.truth.events(f"spikes_{number}", spike_ticks / 1000)
-
-    def _sniff_volts(self, ppm: Floats) -> dict[str, Floats]:
-        if self._breathing is None:
-            return {}
-        n = ppm.shape[1]
-        flow, onsets = self._breathing.advance(n)
-        self.truth.series("airflow", flow)
-        self.truth.events("inhalations", np.array(onsets) / 1000)
-        self._sniffs += onsets if self.microscope else []
-        while self._sniffs and (k := self._sniffs[0] + _SAMPLING_TICKS - self.tick) < n:
-            time_s = self._sniffs.pop(0) / 1000
-            if (latencies := self._bulb.inhale(time_s, ppm[:, k])) is not None:
-                self.truth.events("onsets", np.concatenate([[time_s], latencies])[None])
-        return {name: sensor.advance(flow) for name, sensor in self._sniff_sensors.items()}

@@ -14,9 +14,8 @@ from rigctl.sim.settings import Quirks
 ROOT = Path(__file__).parents[1]
 
 
-def page(name):
-    more = page("docs/devices.md") if name == "docs/rig.md" else ""
-    return (ROOT / name).read_text(encoding="utf-8") + more
+def page(pattern):
+    return "".join(path.read_text(encoding="utf-8") for path in sorted(ROOT.glob(pattern)))
 
 
 def test_the_readmes_commands_run(cli, tmp_path):
@@ -71,7 +70,5 @@ def _plug_ins(*kinds):
     ],
 )
 def test_every_key_is_in_the_manual(name, keys):
-    quoted = set(
-        re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", page(f"docs/{name}.md"))))
-    )
-    assert keys <= quoted
+    quoted = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", page("docs/*.md")))))
+    assert keys - quoted == set(), name

@@ -1,13 +1,10 @@
 """Arrays in, arrays out. Times are in seconds, and lags run from 0 upwards."""
 
-from importlib import import_module
-from types import ModuleType
+import pkgutil
 
-__all__ = ["glomeruli", "lnp", "rates", "rois", "sniff", "spikes"]
+import lazy_loader
 
-
-def __getattr__(name: str) -> ModuleType:
-    # Late, because SciPy takes most of a second to import.
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(name)
+# Late, because SciPy takes most of a second to import.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submodules=[module.name for module in pkgutil.iter_modules(__path__)]
+)

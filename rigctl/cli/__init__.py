@@ -2,14 +2,14 @@
 
 import io
 import os
+import pkgutil
 import signal
 import sys
+from importlib import import_module
 
 import typer
 
 from rigctl.errors import explain
-
-from . import analyze, check, demo, doctor, gui, import_, info, init, replay, run, safe, verify
 
 app = typer.Typer(
     help="Run an olfaction rig, and analyse the recording while it is made.",
@@ -18,8 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, init, check, run, import_, replay, info, analyze, verify, doctor, safe, gui):
-    app.command(module.__name__.rpartition(".")[2].rstrip("_"))(module.command)
+for found in pkgutil.iter_modules(__path__):
+    if command := getattr(import_module(f"{__name__}.{found.name}"), "command", None):
+        app.command(found.name.rstrip("_").replace("_", "-"))(command)
 
 
 def _interrupt_once(*_: object) -> None:

@@ -52,6 +52,7 @@ def show(session: rigctl.Session, *, live: bool = False) -> None:
             for t in info["trials_left_out"]
         ],
         [f"Gap in {g['stream']} at {g['start_s']:.2f} s: {g['reason']}" for g in info["gaps"]],
+        [f"{d['condition']} ended at trial {d['trial']}: {d['reason']}" for d in info["decisions"]],
         [f"Note at {note['time_s']:.1f} s: {note['text']}" for note in info["notes"]],
     ):
         more = [f"... and {len(lines) - _MOST_LISTED} more"] * (len(lines) > _MOST_LISTED)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -22,6 +23,9 @@ def command(
         list[str] | None, Option(metavar="NAME@SECONDS", help="With --sim: make something fail.")
     ] = None,
     changes: Changes = None,
+    subject: Annotated[
+        Path | None, Option(metavar="FILE", help="The animal's details; or --set subject.id=NAME.")
+    ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Run the trials that --out still lacks.")
     ] = False,
@@ -38,6 +42,7 @@ def command(
             max_trials=max_trials,
             overrides=overrides(changes),
             resume=resume,
+            subject=subject,
             faults=fault or (),
             on_progress=update,
         )

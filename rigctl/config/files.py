@@ -15,12 +15,14 @@ from rigctl.errors import InputError
 from rigctl.model.base import UNITS
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
+from rigctl.model.subject import Subject
 
 from . import registry
 from .rig import Rig
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any]
+SubjectLike = PathLike | Subject | Mapping[str, Any] | None
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 1_000_000
@@ -56,6 +58,12 @@ def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = N
     return validate(model, data, str(path))
 
 
+def load_subject(subject: SubjectLike, overrides: Overrides | None = None) -> Subject:
+    if isinstance(subject, str | os.PathLike):
+        return validate(Subject, override(_read(Path(subject), "subject"), overrides), str(subject))
+    return validate(Subject, override(dict(subject or {}), overrides), "subject")
+
+
 def dump_protocol(protocol: Protocol) -> dict[str, Any]:
     name = registry.name_of("protocol", type(protocol))
     return {"protocol": name, **protocol.model_dump(mode="json", fallback=repr)}
@@ -79,6 +87,12 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             overrides[key.strip()] = text.strip()
     return overrides
+
+
+def under(table: str, overrides: Overrides | None) -> dict[str, Any]:
+    """The overrides of one table, without its name."""
+    parts = ((*key.partition("."), value) for key, value in (overrides or {}).items())
+    return {rest: value for first, dot, rest, value in parts if dot and first == table}
 
 
 def override(data: dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:

@@ -25,8 +25,8 @@ _USUAL_SNIFF_WAIT_S = 0.3
 
 @dataclass(frozen=True)
 class Plan:
-    conditions: dict[str, int]
-    """The number of trials of each."""
+    order: tuple[str, ...]
+    """Each trial's condition."""
     duration_s: float
     disk_bytes: int
     """Before compression."""
@@ -35,7 +35,12 @@ class Plan:
 
     @property
     def n_trials(self) -> int:
-        return sum(self.conditions.values())
+        return len(self.order)
+
+    @property
+    def conditions(self) -> dict[str, int]:
+        """The number of trials of each."""
+        return dict(Counter(self.order))
 
     def describe(self) -> list[str]:
         counts = [f"{n} x {name}" for name, n in sorted(self.conditions.items())]
@@ -61,10 +66,10 @@ def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) ->
 def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None) -> Plan:
     layout = Layout(rig)
     interlocks = Interlocks(rig, layout)
-    conditions: Counter[str] = Counter()
+    order = []
     duration_s, imaging_s, clipped = LEAD_IN_S, 0.0, 0.0
     for program in programs(protocol, rig, seed, max_trials):
-        conditions[program.condition] += 1
+        order.append(program.condition)
         try:
             _admit(program, interlocks, ticks(rig.daq.output_lead_s), layout.idle)
         except InterlockError as error:
@@ -80,9 +85,9 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
                 f"The protocol runs past the limit of {MAX_TRIALS} trials or 24 hours. Are its "
                 "times in seconds?"
             )
-    if not conditions:
+    if not order:
         raise InputError("The protocol has no trials.")
-    return Plan(dict(conditions), duration_s, disk_need(rig, duration_s, imaging_s), clipped)
+    return Plan(tuple(order), duration_s, disk_need(rig, duration_s, imaging_s), clipped)
 
 
 def disk_need(rig: Rig, duration_s: float, imaging_s: float) -> int:

@@ -61,6 +61,14 @@ class Program:
         return sum(step.n_ticks for step in self.steps if not step.gated)
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """What the PID read in each tick of a trial, and the tick at which each step began."""
+
+    pid: Array
+    starts: list[int]
+
+
 def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Program:
     if not isinstance(trial, Trial):
         raise InputError(f"trial {planned}: `trials` gave a {type(trial).__name__}, not a Trial.")

@@ -48,6 +48,7 @@ class Acquisition:
         self._notes: list[str] = []  # those that came before the recording began
         self._asked = False
         self._ask_after = 0  # with no trial to give, the supervisor is asked again at a trial's end
+        self._ask_at = 0
         self._wake_at: int | None = None
         self._warming_since: int | None = None
 
@@ -102,6 +103,17 @@ class Acquisition:
             return
         self._loop.sequencer.upcoming = program
         self._ask_after = 0 if program else len(self._loop.sequencer.trials)
+
+    def on_idle(self, n_ticks: int) -> None:
+        """Instead of a trial: ask again after this long."""
+        self._asked, self._ask_at = False, self._loop.sequencer.played + n_ticks
+
+    def on_decision(self, condition: str, reason: str) -> None:
+        if self._loop.recorder:
+            self._loop.recorder.decision(condition, reason, self._loop.sequencer.played)
+
+    def on_notice(self, text: str) -> None:
+        self._loop.sequencer.notices.append(text)
 
     def on_finish(self, message: str = "") -> None:
         """End the recording without touching the outputs, once the camera has been stopped."""
@@ -253,7 +265,7 @@ class Acquisition:
             return False
         if sequencer.upcoming or sequencer.paused or sequencer.redoing:
             return False
-        if 0 < self._ask_after <= len(sequencer.trials):
+        if 0 < self._ask_after <= len(sequencer.trials) or sequencer.played < self._ask_at:
             return False
         stop = sequencer.trials[-1].stop if sequencer.trials else 0
         return stop is not None and stop - sequencer.queued < _ASK_AHEAD_TICKS

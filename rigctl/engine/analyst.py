@@ -54,6 +54,7 @@ class Analyst:
         self._carried: tuple[Path, Pipeline] | None = None
         self._sealed = self._last = False
         self._beaten_at = 0.0
+        self._awaited: int | None = None
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
@@ -63,6 +64,11 @@ class Analyst:
 
     def on_follow(self, session: Path, segment: int) -> None:
         self._job, self._sealed = (session, segment), False
+        self._awaited = None
+
+    def on_catch_up(self, n_trials: int) -> None:
+        """Answer with the results through that trial, or with None if they need more data."""
+        self._awaited = n_trials
 
     def on_seal(self, last: bool) -> None:
         """All of the segment is on disk. With `last`, no other follows."""
@@ -89,26 +95,35 @@ class Analyst:
         if self._carried and self._carried[0] == path and self._carried[1].segments_done == segment:
             pipeline = self._carried[1]
         else:
-            pipeline = Pipeline(session.settings, session.given_rois, live_path(path))
+            pipeline = Pipeline(session, live_path(path))
             for earlier in session.segments[:segment]:
                 pipeline.take_stored(earlier, self._beat)
-        arrays = session.segments[segment].arrays
-        feed = Feed(segment, {n: LiveTap(a, self._rings.get(n)) for n, a in arrays.items()})
+        stored = session.segments[segment]
+        feed = Feed(stored, {n: LiveTap(a, self._rings.get(n)) for n, a in stored.arrays.items()})
         pipeline.begin(feed)
-        refresh_at, busy = time.monotonic() + REFRESH_S, False
+        refresh_at, busy, news = time.monotonic() + REFRESH_S, False, pipeline.news
         while busy or not feed.ended:
             if not busy:
-                self._supervisor.obey(self, 0.02)
+                self._supervisor.obey(self, 0.01)
+                awaited, self._awaited = self._awaited, None
                 feed.refresh(ended=self._sealed)
             busy = pipeline.advance()
             self._beat()
-            if time.monotonic() >= refresh_at and not feed.ended:
-                refresh_at = time.monotonic() + REFRESH_S
-                self._supervisor.tell("results", pipeline.publish(complete=False))
+            if awaited is not None and not busy:
+                ready = pipeline.trials_taken >= awaited
+                self._supervisor.tell("caught_up", pipeline.results(final=False) if ready else None)
+            due = time.monotonic() >= refresh_at
+            if (due or (pipeline.news != news and not busy)) and not feed.ended:
+                news = pipeline.news
+                self._supervisor.tell("results", results := pipeline.results(final=False))
+                if due:
+                    refresh_at = time.monotonic() + REFRESH_S
+                    pipeline.save(results, complete=False)
         pipeline.end()
         self._carried = None if self._last else (path, pipeline)
         if self._last:
-            self._supervisor.tell("results", pipeline.publish(complete=True))
+            pipeline.save(results := pipeline.results(final=True), complete=True)
+            self._supervisor.tell("results", results)
         self._supervisor.tell("analysed")
 
 

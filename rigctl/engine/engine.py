@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rigctl.analysis.arrays import Array
-from rigctl.config.files import PathLike, dump_protocol, load_protocol
+from rigctl.config.files import PathLike, SubjectLike, dump_protocol, load_protocol, load_subject
 from rigctl.delivery.plan import disk_need
 from rigctl.delivery.plumbing import find_vial
 from rigctl.errors import InputError, RunError, suggest
@@ -15,6 +15,7 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.events import End
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
+from rigctl.model.subject import Subject
 from rigctl.storage.create import create_segment, create_session
 from rigctl.storage.session import Session
 
@@ -56,6 +57,7 @@ class Engine(Connection):
         seed: int | None = None,
         max_trials: int | None = None,
         resume: bool = False,
+        subject: SubjectLike = None,
     ) -> Run:
         """Check a protocol and start it."""
         self._require_idle()
@@ -68,17 +70,18 @@ class Engine(Connection):
             max_trials=max_trials,
             resume=resume,
         )
-        return self.start_job(prepared)
+        return self.start_job(prepared, load_subject(subject))
 
     def run(self, protocol: PathLike | Protocol, out: PathLike, **options: Any) -> Session:
         """`start`, and wait for the end."""
         return self.start(protocol, out, **options).wait()
 
-    def start_job(self, todo: job.Job) -> Run:
+    def start_job(self, todo: job.Job, subject: Subject) -> Run:
         if todo.earlier:
             job.check_same_streams(todo.earlier, self._crew.streams)
         schedule = todo.schedule(self.rig)
         about = {"kind": "run", "protocol": dump_protocol(todo.protocol), "seed": todo.seed}
+        about["subject"] = subject.model_dump()
 
         def make(segment: int, **hooks: Any) -> Run:
             order = Order(segment, len(todo.earlier.trials) if todo.earlier else 0, protocol=True)
@@ -89,6 +92,7 @@ class Engine(Connection):
                 todo.out,
                 order,
                 schedule=schedule,
+                protocol=todo.protocol,
                 expected_s=expected_s,
                 n_planned=n,
                 **hooks,
@@ -106,6 +110,7 @@ class Engine(Connection):
         camera: bool = False,
         await_trigger: bool = True,
         analysis: AnalysisSettings | None = None,
+        subject: SubjectLike = None,
     ) -> Run:
         """Record under manual control, for `duration_s` or until the run's `finish`."""
         if duration_s is not None and not 1 / TICK_HZ <= duration_s < math.inf:
@@ -126,7 +131,8 @@ class Engine(Connection):
             return Run(self._crew, path, order, expected_s=duration_s, **hooks)
 
         settings, rois = job.analysis_on(self.rig, analysis or AnalysisSettings())
-        about = {"kind": "recording", "protocol": None, "seed": self._seed}
+        about: dict[str, Any] = {"kind": "recording", "protocol": None, "seed": self._seed}
+        about["subject"] = load_subject(subject).model_dump()
         return self._begin(path, about, settings, rois, make)
 
     def record(self, out: PathLike, duration_s: float, **options: Any) -> Session:

@@ -39,7 +39,10 @@ class Job:
     def schedule(self, rig: Rig) -> Schedule:
         programs = plan.programs(self.protocol, rig, self.seed, self.max_trials)
         trials = self.earlier.trials if self.earlier else []
-        return Schedule(programs, rig.quality.max_replacements, trials)
+        schedule = Schedule(programs, self.plan.order, rig.quality.max_replacements, trials)
+        for decision in self.earlier.decisions if self.earlier else ():
+            schedule.end_condition(decision.condition)
+        return schedule
 
 
 def prepare(

@@ -9,8 +9,9 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.edges import edges
 from rigctl.config.rig import Rig
+from rigctl.delivery.program import Measurement
 from rigctl.devices.board import LOGIC_LEVELS_V
-from rigctl.model.events import Burst, End, FinishReason, Gap, Note, Span, TrialRecord
+from rigctl.model.events import Burst, Decision, End, FinishReason, Gap, Note, Span, TrialRecord
 from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, SYNC
 
 from .bursts import Tally
@@ -101,7 +102,8 @@ class Recorder:
             for watched in hit:
                 watched.problems.append(problem)
             if not hit:
-                self.note(f"Check the camera: {problem}.", now, by_user=False)
+                self.note(text := f"Check the camera: {problem}.", now, by_user=False)
+                self._tell("alarm", text)
 
     def spikes(self, new: Arrivals) -> None:
         for k, found in enumerate(new.spikes):
@@ -158,7 +160,14 @@ class Recorder:
             problems=tuple(problems),
         )
         self._rings.emit(record)
-        self._tell("event", record)
+        pid = next((c.name for c in self._analog if c.kind == "stimulus"), None)
+        self._tell("event", record, Measurement(signals[pid], bounds) if pid else None)
+
+    def decision(self, condition: str, reason: str, now: int) -> None:
+        when = {"segment": self._segment, "time_s": self.seconds(now)}
+        self._rings.emit(
+            Decision(trial=self._next_index - 1, condition=condition, reason=reason, **when)
+        )
 
     def note(self, text: str, now: int, *, by_user: bool) -> None:
         time_s = self.seconds(now)

@@ -8,9 +8,11 @@ from typing import Any
 
 from rigctl.errors import InputError
 from rigctl.exchange.labels import rois_for
+from rigctl.model.edits import ROIS, Edit
 from rigctl.model.events import FinishReason
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage.create import create_segment, create_session
+from rigctl.storage.edits import store_edit
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 
@@ -19,6 +21,8 @@ from .crew import Crew
 from .interrupts import uninterrupted
 from .orders import Order
 from .run import Run
+
+_CARRIED_OVER = ("truth", "edits", "delivery")
 
 
 def replay(
@@ -53,8 +57,11 @@ def replay(
         crew.connect(source.path.resolve(), speed, block_s)
         crew.watch(source=False, stepped=True)
         create_session(out, source.about | {"replay_of": source.path.name}, settings, rois)
-        if (source.path / "truth").is_dir():
-            shutil.copytree(source.path / "truth", out / "truth")
+        for name in _CARRIED_OVER:
+            if (source.path / name).is_dir():
+                shutil.copytree(source.path / name, out / name)
+        if rois is not source.given_rois and any(edit.kind == ROIS for edit in source.edits):
+            store_edit(out, len(source.edits), Edit(ROIS, values=rois))
         for segment in source.segments:
             about = {key: value for key, value in segment.about.items() if key != "end"}
             create_segment(out, [array.stream for array in segment.arrays.values()], about)

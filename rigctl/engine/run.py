@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rigctl.errors import RigctlError, RunError, explain
+from rigctl.delivery.program import Measurement
+from rigctl.errors import InputError, RigctlError, RunError, explain
 from rigctl.model.events import End, FinishReason, TrialRecord
+from rigctl.model.protocol import Protocol
 from rigctl.model.results import Results, counted
 from rigctl.storage.create import mark_end
 from rigctl.storage.session import Session
@@ -17,9 +19,11 @@ from .crew import Crew
 from .interrupts import uninterrupted
 from .link import Worker
 from .orders import Order
+from .referee import Referee
 from .schedule import Schedule
 
 _ANALYST_RESTARTS = 3
+_LONGEST_NOTE = 10_000
 
 
 class Run:
@@ -32,6 +36,7 @@ class Run:
         order: Order,
         *,
         schedule: Schedule | None = None,
+        protocol: Protocol | None = None,
         expected_s: float | None = None,
         n_planned: int = 0,
         last_segment: bool = True,
@@ -52,6 +57,9 @@ class Run:
             after_storing,
             on_done,
         )
+        self._referee = None
+        if protocol and schedule and protocol.adaptive:
+            self._referee = Referee(protocol, schedule, crew, self.hear)
         self._began = self._stored = self._analysed = False
         self._write_failure: str | None = None
         self._restarts = 0
@@ -110,7 +118,9 @@ class Run:
     def note(self, text: str) -> None:
         if self.end:
             raise RunError("The recording has ended, so the note was not stored.")
-        self._tell("note", str(text)[:10_000])
+        if len(text) > _LONGEST_NOTE:
+            raise InputError(f"A note may have {_LONGEST_NOTE:,} characters. Split this one.")
+        self._tell("note", str(text))
 
     def wait(self, on_progress: Callable[["Run"], None] | None = None) -> Session:
         """Ctrl-C stops the run, and is raised again once the rig is safe and the data stored."""
@@ -175,6 +185,11 @@ class Run:
 
     def _on_want(self) -> None:
         assert self._schedule
+        if self._referee and self._schedule.waiting:
+            self._tell("program", None)
+            return
+        if self._referee and not self._referee.has_ruled(len(self.trials)):
+            return
         program = self._schedule.next()
         if program or self._schedule.waiting:
             self._tell("program", program)
@@ -183,10 +198,20 @@ class Run:
         else:
             self._tell("finish")
 
+    def _on_caught_up(self, results: Results | None) -> None:
+        referee = self._referee
+        if referee and referee.waiting and referee.rule(len(self.trials), results):
+            self._on_want()
+
+    def _on_no_ruling(self) -> None:
+        if self._referee and self._referee.waiting:
+            self._referee.give_up(len(self.trials))
+            self._on_want()
+
     def _on_doing(self, condition: str | None) -> None:
         self.condition = condition
 
-    def _on_event(self, event: TrialRecord) -> None:
+    def _on_event(self, event: TrialRecord, measured: Measurement | None = None) -> None:
         self.trials.append(event)
         if event.problems:
             problems = "; ".join(event.problems)
@@ -210,6 +235,7 @@ class Run:
 
     def _on_results(self, results: Results) -> None:
         self.results = results
+        self.alarms += [a for a in results.summary.get("alarms", ()) if a not in self.alarms]
 
     def _on_disk_full(self) -> None:
         self._fault(f"The disk that holds {self.path} is almost full.")

@@ -1,7 +1,7 @@
 """Which planned trial goes next: in order, with bad and redone trials put back in front."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rigctl.delivery.program import Program
 from rigctl.model.events import TrialRecord
@@ -9,9 +9,14 @@ from rigctl.model.events import TrialRecord
 
 class Schedule:
     def __init__(
-        self, programs: Iterator[Program], max_replacements: int, earlier: Iterable[TrialRecord]
+        self,
+        programs: Iterator[Program],
+        conditions: Sequence[str],
+        max_replacements: int,
+        earlier: Iterable[TrialRecord],
     ) -> None:
-        """`earlier` holds the trials of the session that is being resumed."""
+        """`conditions` is by planned trial. `earlier` holds those of a session being resumed."""
+        self._conditions = conditions
         self._max_replacements = max_replacements
         self._bad: Counter[int] = Counter()
         done = {trial.planned for trial in earlier if trial.status in ("completed", "skipped")}
@@ -21,12 +26,19 @@ class Schedule:
         self._again: deque[Program] = deque()
         self._under_way: dict[int, Program] = {}
         self._latest: Program | None = None
-        self._programs = (program for program in programs if program.planned not in done)
+        self._programs = (program for program in programs if program.planned not in self.settled)
 
     @property
     def waiting(self) -> bool:
         """Whether a trial that was handed out has yet to end."""
         return bool(self._under_way)
+
+    def open_conditions(self) -> list[str]:
+        return sorted({c for k, c in enumerate(self._conditions) if k not in self.settled})
+
+    def end_condition(self, condition: str) -> None:
+        self.settled.update(k for k, c in enumerate(self._conditions) if c == condition)
+        self._again = deque(program for program in self._again if program.condition != condition)
 
     def next(self) -> Program | None:
         program = self._again.popleft() if self._again else next(self._programs, None)

@@ -52,7 +52,7 @@ def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
                 yield Finding("camera", False, f"{burst.problem}. {remedy}")
             else:
                 yield Finding("camera", True, f"it followed {burst.n_exposures} triggers")
-    yield from (Finding("alarm", False, text) for text in engine.alarms)
+    yield from (Finding("alarm", False, a) for a in engine.alarms if "the camera" not in a)
 
 
 def _ticks(engine: Engine, name: str, seconds: float) -> Array:

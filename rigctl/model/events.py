@@ -1,5 +1,6 @@
 """What happened in a recording. Times are seconds from the start of the event's segment."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -41,7 +42,7 @@ class TrialRecord(BaseEvent):
     """Each phase that began, with its start."""
     odor_on_s: float | None = None
     odor_off_s: float | None = None
-    status: Literal["completed", "bad", "skipped", "redone", "aborted"] = "completed"
+    status: Literal["completed", "bad", "skipped", "redone", "aborted", "excluded"] = "completed"
     problems: tuple[str, ...] = ()
 
 
@@ -99,13 +100,22 @@ class Note(BaseEvent):
     author: Literal["user", "rigctl"] = "user"
 
 
+class Decision(BaseEvent):
+    """The protocol's rule ended a condition, on the results through `trial`."""
+
+    type: Literal["decision"] = "decision"
+    trial: int
+    condition: str
+    reason: str
+
+
 class End(BaseEvent):
     type: Literal["end"] = "end"
     reason: FinishReason
     message: str = ""
 
 
-Event = TrialRecord | Span | Burst | Gap | Note | End
+Event = TrialRecord | Span | Burst | Gap | Note | Decision | End
 
 
 def encode(event: Event) -> Array:
@@ -120,13 +130,16 @@ def _adapter() -> TypeAdapter[Event]:
 class Log:
     """A segment's events, read from its bytes in pieces of any size."""
 
-    def __init__(self) -> None:
+    def __init__(self, excluded: Mapping[int, str] | None = None) -> None:
+        """`excluded` holds the user's reason for each trial that they have left out since."""
+        self._excluded = excluded or {}
         self.events: list[Event] = []
         self.trials: list[TrialRecord] = []
         self.spans: list[Span] = []
         self.bursts: list[Burst] = []
         self.gaps: list[Gap] = []
         self.notes: list[Note] = []
+        self.decisions: list[Decision] = []
         self.ends: list[End] = []
         self.n_bytes = 0
         self._partial = b""
@@ -136,5 +149,8 @@ class Log:
         *lines, self._partial = (self._partial + data.tobytes()).split(b"\n")
         for line in lines:
             event = _adapter().validate_json(line)
+            if isinstance(event, TrialRecord) and event.index in self._excluded:
+                problems = (*event.problems, self._excluded[event.index])
+                event = event.model_copy(update={"status": "excluded", "problems": problems})
             self.events.append(event)
             getattr(self, event.type + "s").append(event)

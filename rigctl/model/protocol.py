@@ -14,6 +14,16 @@ from .settings import AnalysisSettings
 
 
 @dataclass(frozen=True)
+class Component:
+    """A further odor in a phase, from another odor line."""
+
+    odor: str
+    _: KW_ONLY
+    ppm: ArrayLike | None = None
+    dilution: ArrayLike | None = None
+
+
+@dataclass(frozen=True)
 class Phase:
     """A stretch of a trial. A waveform has one value per millisecond of `duration_s`."""
 
@@ -26,6 +36,7 @@ class Phase:
     """The nominal concentration, as a number or a waveform."""
     dilution: ArrayLike | None = None
     """Instead of `ppm`: the share of the total flow that passes through the vial."""
+    mixed_with: Sequence[Component] = ()
     carrier: Literal["complementary", "fixed"] = "complementary"
     """Whether the carrier makes up a constant total flow, or stays at its idle flow."""
     modulation: Mapping[Literal["odor", "carrier"], ArrayLike] = field(default_factory=dict)
@@ -59,3 +70,12 @@ class Protocol(Settings):
     @abstractmethod
     def trials(self, rng: np.random.Generator) -> Iterable[Trial]:
         """The trials in order. Draw only on `rng`, so that the stored seed repeats them."""
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the rig idles after each trial until `enough` has seen the results."""
+        return type(self).enough is not Protocol.enough
+
+    def enough(self, condition: str, results: Mapping[str, Any]) -> str | None:
+        """Why a condition needs no more trials, given the results so far; None to go on."""
+        return None

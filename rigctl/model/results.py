@@ -8,6 +8,8 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 
+from .events import TrialRecord
+
 
 @dataclass
 class Results:
@@ -15,6 +17,15 @@ class Results:
 
     summary: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One trial's response in each ROI. A latency of NaN means no response."""
+
+    trial: TrialRecord
+    latency_s: Array
+    amplitude: Array
 
 
 def plain(value: Any) -> Any:
@@ -56,5 +67,5 @@ def headlines(summary: dict[str, Any]) -> list[str]:
             line += f", primacy set {found['primacy_set']}"
         lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
-    lines += summary.get("notices", [])
+    lines += summary.get("alarms", []) + summary.get("notices", [])
     return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

@@ -1,13 +1,10 @@
 """Finds spikes and breaths in a signal, hop by hop."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from rigctl.analysis import sniff, spikes
 from rigctl.analysis.arrays import Array
-from rigctl.model.settings import AnalysisSettings
 
 from .feed import Signal, Times
 
@@ -56,17 +53,3 @@ class Detector:
         self.times.extend(times)
         self.times.until_s = stream.time_of(stop) - self._spacing_s
         return times
-
-
-def spike_detector(signal: Signal, settings: AnalysisSettings) -> Detector:
-    find = partial(spikes.detect, rate_hz=signal.rate_hz, **settings.spikes.model_dump())
-    return Detector(signal, find, (0.03, 0.03), 0.9 * settings.spikes.dead_time_s)
-
-
-def breath_detector(signal: Signal, settings: AnalysisSettings) -> Detector | None:
-    """None if the sensor is not described: a guess would move every onset by part of a breath."""
-    described = signal.channel.details | settings.sniff.model_dump(exclude_none=True)
-    if not {"sensor", "polarity"} <= described.keys():
-        return None
-    find = partial(sniff.inhalation_onsets, rate_hz=signal.rate_hz, **described)
-    return Detector(signal, find, (1.5, 0.3), sniff.MIN_BREATH_S)

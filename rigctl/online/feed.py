@@ -12,6 +12,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.model.events import Log
 from rigctl.model.streams import EVENTS, SYNC, Channel, Kind, Stream
+from rigctl.storage.segment import Segment
 
 
 class Tap(Protocol):
@@ -23,10 +24,10 @@ class Tap(Protocol):
 
 
 class Feed:
-    def __init__(self, segment: int, taps: Mapping[str, Tap]) -> None:
-        self.segment, self.taps = segment, taps
+    def __init__(self, segment: Segment, taps: Mapping[str, Tap]) -> None:
+        self.segment, self.taps = segment.index, taps
         self.lengths = dict.fromkeys(taps, 0)
-        self.log = Log()
+        self.log = Log(segment.excluded)
         self.ended = False
 
     def refresh(self, *, ended: bool) -> None:

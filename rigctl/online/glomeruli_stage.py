@@ -8,8 +8,10 @@ import numpy as np
 from rigctl.analysis import glomeruli
 from rigctl.analysis.arrays import Array
 from rigctl.model.events import TrialRecord
-from rigctl.model.results import Results, plain
-from rigctl.model.settings import GlomeruliSettings
+from rigctl.model.results import Observation, Results, plain
+from rigctl.model.settings.bulb import GlomeruliSettings
+from rigctl.model.streams import Stream
+from rigctl.storage.derived import EPOCHS, DerivedWriter
 
 from .feed import Feed, Times
 from .traces import NotYet, Traces, Unusable
@@ -18,19 +20,19 @@ _LONGEST_BREATH_S = 1.5
 
 
 class GlomeruliStage:
-    def __init__(self, settings: GlomeruliSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: GlomeruliSettings, writer: DerivedWriter) -> None:
+        self._settings, self._writer = settings, writer
         self._times_s = np.empty(0)
         self._epochs: dict[str, list[Array]] = defaultdict(list)
         self._blanks: list[Array] = []
         self._trials: list[dict[str, Any]] = []
-        self._trial_latencies: list[Array] = []
+        self.observations: list[Observation] = []
         self._left_out: dict[str, str] = {}
         self._found: dict[str, tuple[dict[str, Any], Array]] = {}
 
     def begin(self, feed: Feed, traces: Traces, inhalations: Times | None) -> None:
         self._feed, self._traces, self._inhalations = feed, traces, inhalations
-        self._next = 0
+        self.trials_taken = 0
         if not len(self._times_s):
             first, last = (
                 int(t * traces.rate_hz + np.sign(t) * 1e-6) for t in self._settings.epoch_s
@@ -38,9 +40,9 @@ class GlomeruliStage:
             self._times_s = np.arange(first, last + 1) / traces.rate_hz
 
     def advance(self) -> bool:
-        if self._next == len(self._feed.log.trials):
+        if self.trials_taken == len(self._feed.log.trials):
             return False
-        trial = self._feed.log.trials[self._next]
+        trial = self._feed.log.trials[self.trials_taken]
         try:
             if trial.status == "completed":
                 self._take(trial)
@@ -48,7 +50,7 @@ class GlomeruliStage:
             return False
         except Unusable as reason:
             self._left_out[str(trial.index)] = str(reason)
-        self._next += 1
+        self.trials_taken += 1
         return True
 
     def report(self, results: Results) -> None:
@@ -67,8 +69,8 @@ class GlomeruliStage:
             results.arrays["glomeruli_times_s"] = self._times_s
             results.arrays["glomeruli_dff"] = np.array([self._found[c][1] for c in conditions])
         if self._trials:
-            latencies = np.array(self._trial_latencies)
-            results.arrays["trial_latency_s"] = latencies
+            results.arrays["trial_latency_s"] = np.array([o.latency_s for o in self.observations])
+            results.arrays["trial_amplitude"] = np.array([o.amplitude for o in self.observations])
 
     def _take(self, trial: TrialRecord) -> None:
         settings, times = self._settings, self._times_s
@@ -96,10 +98,16 @@ class GlomeruliStage:
         epoch = glomeruli.aligned_dff(traces, frame_times - zero_s, times).astype(np.float32)
 
         latency_s = self._latencies([epoch], [])
-        self._trial_latencies.append(latency_s)
+        amplitude = epoch[:, (times >= 0) & (times <= settings.window_s)].mean(axis=1)
+        self.observations.append(Observation(trial, latency_s, amplitude))
+        dimensions = ("trial", "roi", "time")
+        stream = Stream(name=EPOCHS, dtype="float32", row_shape=epoch.shape, dimensions=dimensions)
+        self._writer.append(self._feed.segment, stream, epoch[None])
         self._trials.append(
             {
                 "trial": trial.index,
+                "condition": trial.condition,
+                "blank": trial.blank,
                 "inhalation_s": zero_s,
                 "second_sniff": second_sniff,
                 "primacy_set": glomeruli.primacy_set(latency_s, settings.primacy_size).tolist(),

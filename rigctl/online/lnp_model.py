@@ -10,7 +10,7 @@ from rigctl.analysis import lnp
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.moments import Moments, total
 from rigctl.analysis.rates import smooth
-from rigctl.model.settings import LnpSettings
+from rigctl.model.settings.neurons import LnpSettings
 
 # Kernels use all the data. Nonlinearities need it whole, so they use the latest pieces only.
 _RECENT_PIECES = 300

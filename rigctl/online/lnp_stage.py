@@ -11,7 +11,7 @@ from rigctl.analysis.moments import Moments
 from rigctl.analysis.rates import bin_spikes
 from rigctl.model.events import Span
 from rigctl.model.results import Results, plain
-from rigctl.model.settings import LnpSettings
+from rigctl.model.settings.neurons import LnpSettings
 
 from .feed import Feed, Signal, Times
 from .lnp_model import Evidence, Repeats, summarise
@@ -78,6 +78,10 @@ class LnpStage:
         self._n_lags = max(2, round(self._settings.kernel_s * self._bin_hz))
         self._span = self._bin = self._trial = 0
         self._test: list[tuple[Array, Array]] = []
+
+    @property
+    def trials_taken(self) -> int:
+        return self._trial
 
     def advance(self) -> bool:
         log = self._feed.log

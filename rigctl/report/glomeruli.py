@@ -10,8 +10,9 @@ from rigctl.analysis.arrays import Array
 from rigctl.analysis.rois import centres
 from rigctl.storage.session import Session
 
-from . import truth
-from .style import GREY, RED, Plot, grid
+from . import true_onsets
+from .items import Plot
+from .style import GREY, RED, grid
 
 
 def plots(session: Session) -> Iterator[Plot]:
@@ -36,7 +37,7 @@ def plots(session: Session) -> Iterator[Plot]:
         )
         if resting is not None and rois is not None:
             _map(axes[0, 2], resting, centres(rois), latency_ms, primacy)
-        if true := truth.onsets(session, condition):
+        if true := true_onsets.onsets(session, condition):
             caption += (
                 f" The set holds {true.hits(primacy, size)} of the simulator's true first {size}."
             )

@@ -9,8 +9,9 @@ from rigctl.analysis.arrays import Array, pearson
 from rigctl.analysis.rates import smooth
 from rigctl.storage.session import Session
 
-from . import truth
-from .style import BLUE, GREEN, GREY, ORANGE, Plot, grid
+from . import true_rate
+from .items import Plot
+from .style import BLUE, GREEN, GREY, ORANGE, grid
 
 _SHOWN_BINS = 3000
 
@@ -116,7 +117,7 @@ def _prediction(
             )
     if (floor := model["noise_floor"]) is not None:
         caption += f" Noise in the recording would give a perfect model an RMSE of {floor:.3g}."
-    if (true := truth.heldout_rate(session, unit)) is not None:
+    if (true := true_rate.heldout_rate(session, unit)) is not None:
         draw(bottom, smooth(true, window), color="black", ls=":", label="Simulator's true rate")
         r = pearson(get("heldout_predicted_1d"), true)
         caption += (

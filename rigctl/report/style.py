@@ -1,6 +1,5 @@
 """What the figures share."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -18,13 +17,6 @@ RC: dict[Any, Any] = {
     "savefig.dpi": 110,
     "text.parse_math": False,  # odor names are text, dollar signs included
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    figure: Figure
-    caption: str
 
 
 def grid(rows: int, columns: int, row_height: float = 2.6, **options: Any) -> tuple[Figure, Any]:

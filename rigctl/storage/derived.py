@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rigctl.analysis.arrays import Array
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
@@ -15,11 +17,15 @@ from . import nodes
 from .array import StoredArray
 from .stream import StreamWriter, save_array
 
-INHALATIONS, TRACES = "inhalations", "traces"
+INHALATIONS, TRACES, EPOCHS = "inhalations", "traces", "epochs"
 
 
 def live_path(session: Path) -> Path:
     return session / "derived" / "live"
+
+
+def edited_path(session: Path, n_segments: int, n_edits: int) -> Path:
+    return session / "derived" / f"segments-{n_segments}-edits-{n_edits}"
 
 
 class DerivedWriter:
@@ -81,3 +87,9 @@ class Derived:
             found = sorted((self.path / str(segment)).glob(f"*/{nodes.METADATA}"))
             self._streams[segment] = {node.parent.name: StoredArray(node.parent) for node in found}
         return self._streams[segment]
+
+    def joined(self, name: str, n_segments: int) -> Array | None:
+        """One stream's rows from every segment that has it."""
+        found = (self.streams(segment).get(name) for segment in range(n_segments))
+        parts = [array.read() for array in found if array is not None]
+        return np.concatenate(parts) if parts else None

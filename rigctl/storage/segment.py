@@ -1,5 +1,6 @@
 """One unbroken run of the clock, as stored."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from .create import segment_path
 
 
 class Segment:
-    def __init__(self, session: Path, index: int) -> None:
-        self.index = index
+    def __init__(self, session: Path, index: int, excluded: Mapping[int, str]) -> None:
+        self.index, self.excluded = index, excluded
         self.path = segment_path(session, index)
         self.about: dict[str, Any] = nodes.read_node(self.path)["attributes"]
         # Events first: while a session is live, they must not run ahead of the data.
@@ -26,7 +27,7 @@ class Segment:
 
     @cached_property
     def log(self) -> Log:
-        log = Log()
+        log = Log(self.excluded)
         log.feed(self.arrays[EVENTS].read())
         return log
 

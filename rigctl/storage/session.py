@@ -13,14 +13,17 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError, StorageError, suggest
-from rigctl.model.events import FinishReason, Gap, Note, TrialRecord
+from rigctl.model.edits import ROIS, Edit, excluded
+from rigctl.model.events import Decision, FinishReason, Gap, Note, TrialRecord
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import EXPOSURES, FRAMES, Channel
+from rigctl.model.subject import Subject
 
 from . import nodes
 from .array import StoredArray
 from .create import FORMAT, count_segments
-from .derived import INHALATIONS, TRACES, Derived, live_path
+from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
+from .edits import read_edits
 from .frames import Frames
 from .segment import Segment
 
@@ -36,11 +39,15 @@ class Session:
     laid end to end, and times run from the start of the first.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, proposed: Edit | None = None) -> None:
+        """`proposed` is taken as one more edit, though it has not been stored."""
         self.path = Path(path)
         self.about = read_about(self.path)
-        self.derived = Derived(live_path(self.path))
-        self.segments = [Segment(self.path, k) for k in range(count_segments(self.path))]
+        self.edits = read_edits(self.path) + ([proposed] if proposed else [])
+        n = count_segments(self.path)
+        edited = edited_path(self.path, n, len(self.edits))
+        self.derived = Derived(edited if nodes.exists(edited) else live_path(self.path))
+        self.segments = [Segment(self.path, k, excluded(self.edits)) for k in range(n)]
 
     def __repr__(self) -> str:
         return f"<Session {self.path}: {self.finish_reason}, {self.trials_completed} trials>"
@@ -48,6 +55,10 @@ class Session:
     @property
     def settings(self) -> AnalysisSettings:
         return AnalysisSettings.model_validate(self.about["analysis"])
+
+    @property
+    def subject(self) -> Subject:
+        return Subject.model_validate(self.about.get("subject", {}))
 
     @property
     def simulated(self) -> bool:
@@ -83,6 +94,11 @@ class Session:
     @property
     def notes(self) -> list[Note]:
         return [note for segment in self.segments for note in segment.log.notes]
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """The conditions that the protocol's rule ended early."""
+        return [decision for segment in self.segments for decision in segment.log.decisions]
 
     @property
     def gaps(self) -> list[Gap]:
@@ -121,6 +137,8 @@ class Session:
 
     @cached_property
     def given_rois(self) -> Array | None:
+        if edited := [edit.values for edit in self.edits if edit.kind == ROIS]:
+            return edited[-1]
         given = self.path / "rois"
         return StoredArray(given).read() if nodes.exists(given) else None
 
@@ -150,9 +168,13 @@ class Session:
 
     def roi_traces(self) -> Array:
         """Each ROI's mean fluorescence in each of `frames`, as (frame, roi)."""
-        found = [self.derived.streams(segment.index).get(TRACES) for segment in self.segments]
-        parts = [array.read() for array in found if array is not None]
-        return np.concatenate(parts) if parts else np.empty((0, 0))
+        traces = self.derived.joined(TRACES, len(self.segments))
+        return np.empty((0, 0)) if traces is None else traces
+
+    def epochs(self) -> Array:
+        """dF/F as (trial, roi, time), for the trials in `results["imaging"]["trials"]`."""
+        epochs = self.derived.joined(EPOCHS, len(self.segments))
+        return np.empty((0, 0, 0)) if epochs is None else epochs
 
     def trial_table(self) -> pandas.DataFrame:
         import pandas
@@ -178,6 +200,7 @@ class Session:
             "replay_of": about.get("replay_of"),
             "protocol": (about["protocol"] or {}).get("protocol"),
             "seed": about["seed"],
+            "subject": self.subject.model_dump(exclude_defaults=True),
             "finish_reason": self.finish_reason.value,
             "finish_message": self.finish_message,
             "duration_s": self.duration_s,
@@ -206,15 +229,25 @@ class Session:
             "notes": [
                 {"segment": n.segment, "time_s": n.time_s, "text": n.text} for n in self.notes
             ],
+            "decisions": [
+                {"trial": d.trial, "condition": d.condition, "reason": d.reason}
+                for d in self.decisions
+            ],
+            "edits": [{"kind": e.kind, "when": e.when, **e.details} for e in self.edits],
             "results_complete": self.derived.complete,
             "results": self.results,
         }
 
-    def reanalysed(self, derived: Path, settings: AnalysisSettings, rois: Array | None) -> Session:
-        """This session, with results that are stored elsewhere."""
+    def with_settings(self, settings: AnalysisSettings, rois: Array | None) -> Session:
+        """This session, to be analysed in another way."""
         other = copy.copy(self)
-        other.derived, other.given_rois = Derived(derived), rois
         other.about = self.about | {"analysis": settings.model_dump(mode="json")}
+        other.given_rois = rois
+        return other
+
+    def with_results(self, derived: Path) -> Session:
+        other = copy.copy(self)
+        other.derived = Derived(derived)
         return other
 
     def as_zarr(self) -> zarr.Group:

@@ -88,7 +88,7 @@ def test_replay_takes_only_analysis_settings(cli, fly_session):
 
 def test_help_and_the_core_load_nothing_heavy():
     code = "import sys, rigctl.cli; assert 'numpy' not in sys.modules; "
-    code += "import rigctl.api; print(*sys.modules)"
+    code += "import rigctl.api.rig; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

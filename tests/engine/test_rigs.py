@@ -15,7 +15,7 @@ from harness import SHORT, until
 from rigctl.errors import InputError, RunError
 from rigctl.protocols import OdorPanel, Staircase, WhiteNoise
 from rigctl.protocols.starters import MOUSE
-from rigctl.report import truth
+from rigctl.report import true_rate, truth
 from spike_sync import errors_ms
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -119,7 +119,7 @@ def test_open_ephys_spikes_land_on_the_daq_clock_and_feed_the_model(tmp_path):
     session = rigctl.run(noise, rig, tmp_path / "s.zarr", **FAST)
     assert np.abs(errors_ms(session)).max() < 0.1
     predicted = session.derived.array("lnp_0_heldout_predicted_1d")
-    assert np.corrcoef(predicted, truth.heldout_rate(session, "ab2a"))[0, 1] > 0.85
+    assert np.corrcoef(predicted, true_rate.heldout_rate(session, "ab2a"))[0, 1] > 0.85
     assert rigctl.replay(session, tmp_path / "t.zarr", block_s=0.33).results == session.results
 
     with pytest.raises(RunError, match="no sync pulse comes back"):

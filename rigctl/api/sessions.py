@@ -1,0 +1,68 @@
+"""Opening, checking, replaying and correcting stored sessions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from rigctl.config import files
+from rigctl.config.files import Overrides, PathLike
+from rigctl.engine import locks
+from rigctl.engine import replay as replaying
+from rigctl.engine.connection import parse_speed
+from rigctl.engine.run import Run
+from rigctl.errors import InputError
+from rigctl.model.edits import EXCLUDE, Edit
+from rigctl.storage import verify as verifying
+from rigctl.storage.derived import edited_path
+from rigctl.storage.edits import store_edit
+from rigctl.storage.session import Session
+
+
+def open_session(path: PathLike | Session) -> Session:
+    return Session(path.path if isinstance(path, Session) else path)
+
+
+def verify(session: PathLike) -> list[str]:
+    """What is damaged in a session; empty if nothing is."""
+    return verifying.verify(Path(session))
+
+
+def replay(
+    session: PathLike | Session,
+    out: PathLike,
+    *,
+    speed: float | str = "max",
+    block_s: float = 0.1,
+    overrides: Overrides | None = None,
+    on_progress: Callable[[Run], None] | None = None,
+) -> Session:
+    """Play a session through the engine into a new one. `overrides` are analysis settings."""
+    source = open_session(session)
+    settings = files.change_analysis(source.settings, overrides)
+    pace = parse_speed(speed)
+    return replaying.replay(source, Path(out), settings, pace, block_s, on_progress)
+
+
+def exclude(session: PathLike | Session, trial: int, reason: str | None) -> Session:
+    """Leave a trial out of the results, for a stated reason. None takes it back in."""
+    opened = open_session(session)
+    if trial not in range(n := len(opened.trials)):
+        raise InputError(f"{opened.path} has {n} trials, from 0, and no {trial}.")
+    if reason is not None and not reason.strip():
+        raise InputError("Say why the trial is left out.")
+    return amend(opened, Edit(EXCLUDE, {"trial": int(trial), "reason": reason}))
+
+
+def amend(session: PathLike | Session, edit: Edit) -> Session:
+    """Append an edit, with the results that follow from it. One that fails is not stored."""
+    from rigctl.online.pipeline import analyse_stored
+
+    path = open_session(session).path
+    with ExitStack() as stack:
+        stack.callback(locks.take_session(path).release)
+        edited = Session(path, proposed=edit)
+        analyse_stored(edited, edited_path(path, len(edited.segments), len(edited.edits)))
+        store_edit(path, len(edited.edits) - 1, edit)
+    return Session(path)

@@ -1,0 +1,15 @@
+"""Settings of the analysis: the [analysis] tables of a protocol file."""
+
+from pydantic import Field
+
+from rigctl.model.base import Settings
+
+from .bulb import GlomeruliSettings, SniffSettings
+from .neurons import LnpSettings, SpikeSettings
+
+
+class AnalysisSettings(Settings):
+    spikes: SpikeSettings = Field(default_factory=SpikeSettings)
+    lnp: LnpSettings = Field(default_factory=LnpSettings)
+    sniff: SniffSettings = Field(default_factory=SniffSettings)
+    glomeruli: GlomeruliSettings = Field(default_factory=GlomeruliSettings)

@@ -1,0 +1,14 @@
+"""What was recorded."""
+
+from collections.abc import Iterator
+
+from rigctl.report import signals
+from rigctl.report.items import Item, Table
+from rigctl.storage.session import Session
+
+ORDER, TITLE = 0, "Recording"
+
+
+def items(session: Session) -> Iterator[Item]:
+    yield from signals.first_trial(session)
+    yield Table("trials", session.trial_table())

@@ -1,0 +1,33 @@
+"""The simulated neuron's true rate, to set beside a prediction."""
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.base import ticks
+from rigctl.storage.session import Session
+
+from .truth import stored
+
+
+def heldout_rate(session: Session, unit: str) -> Array | None:
+    """The true rate in the bins of the held-out prediction, averaged over its repeats."""
+    model = session.results["lnp"][unit]
+    lags = session.derived.array(f"{model['arrays']}_lags_s")
+    repeats: dict[str, list[Array]] = {}
+    for segment in session.segments:
+        rate = (
+            stored(session, segment.index, f"rate_hz_{session.units.index(unit)}")
+            if unit in session.units
+            else None
+        )
+        kept = {trial.index for trial in segment.log.trials if trial.status == "completed"}
+        for span in segment.log.spans:
+            if span.use == "test" and span.trial in kept:
+                if rate is None:
+                    return None
+                repeats.setdefault(span.key, []).append(
+                    rate.read(ticks(span.time_s), ticks(span.stop_s))
+                )
+    if lags is None or not repeats or not np.isclose(lags[1], 0.001, rtol=1e-3):
+        return None
+    return np.concatenate([np.mean(rates, axis=0)[len(lags) - 1 :] for rates in repeats.values()])

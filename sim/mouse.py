@@ -1,0 +1,66 @@
+"""The animal under the microscope: its breath, its bulb, and what the sensors see of them."""
+
+from typing import Any
+
+import numpy as np
+
+from rigctl.config.rig import Rig
+
+from .breathing import Breathing, SniffSensor
+from .bulb import Bulb
+from .dynamics import Floats
+from .faults import Faults
+from .microscope import Microscope
+from .settings import SimSettings
+from .truth import TruthLog
+
+LOGIC_HIGH_V = 5.0
+# A sniff samples the odor this long after it starts.
+_SAMPLING_TICKS = 10
+
+
+class Mouse:
+    def __init__(
+        self, rig: Rig, settings: SimSettings, seed: int, faults: Faults, truth: TruthLog
+    ) -> None:
+        self._rig, self._faults, self._truth, self._tick = rig, faults, truth, 0
+        self._file: dict[str, Any] = rig.model_dump()
+        self._sniff_sensors = {
+            name: SniffSensor(seed, name, sensor["sensor"], sensor["polarity"])
+            for name, sensor in self._file["sensors"].items()
+            if rig.sensors[name].kind == "sniff"
+        }
+        self._breathing = Breathing(seed) if self._sniff_sensors or rig.camera else None
+        self._sniffs: list[int] = []
+        self.microscope = None
+        if rig.camera:
+            odors = [vial.odor or name for name, vial in rig.vials.items()]
+            self._bulb = Bulb(seed, settings.glomeruli, odors)
+            shape = rig.camera.shape_px or (256, 256)
+            self.microscope = Microscope(seed, settings.glomeruli, shape, rig.camera.rate_hz)
+            truth.constant("glomerulus_centres_px", self.microscope.centres_px)
+
+    def advance(self, ppm: Floats, outputs: dict[str, Floats], light: Floats) -> dict[str, Floats]:
+        """From each vial's ppm at the nose as (vial, tick), to volts by the board's input."""
+        volts = {} if self._breathing is None else self._breathe(self._breathing, ppm)
+        inputs = {self._rig.sensors[name].channel: values for name, values in volts.items()}
+        if "dead-sensor" in self._faults:
+            inputs = {}
+        if (camera := self._rig.camera) and self.microscope:
+            trigger = outputs.get(camera.trigger, np.zeros(len(light)))
+            exposure = self.microscope.advance(trigger, light, self._bulb)
+            inputs[camera.exposure] = LOGIC_HIGH_V * exposure
+        self._tick += len(light)
+        return inputs
+
+    def _breathe(self, breathing: Breathing, ppm: Floats) -> dict[str, Floats]:
+        n = ppm.shape[1]
+        flow, onsets = breathing.advance(n)
+        self._truth.series("airflow", flow)
+        self._truth.events("inhalations", np.array(onsets) / 1000)
+        self._sniffs += onsets if self.microscope else []
+        while self._sniffs and (k := self._sniffs[0] + _SAMPLING_TICKS - self._tick) < n:
+            time_s = self._sniffs.pop(0) / 1000
+            if (latencies := self._bulb.inhale(time_s, ppm[:, k])) is not None:
+                self._truth.events("onsets", np.concatenate([[time_s], latencies])[None])
+        return {name: sensor.advance(flow) for name, sensor in self._sniff_sensors.items()}
