@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from enum import StrEnum
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from . import job, locks, rescue
 from .crew import Crew
 from .interrupts import uninterrupted
 from .link import Worker, result
+from .rings import Rings
 from .run import Run
 
 
@@ -29,6 +30,10 @@ class State(StrEnum):
     RECORDING = "recording"
     FAULT = "fault"  # safe, and no longer streaming; connect again
     CLOSED = "closed"
+
+
+class Stopped(RunError):
+    """The user stopped the rig while a sequence of commands was under way."""
 
 
 def parse_speed(speed: float | str) -> float:
@@ -70,6 +75,7 @@ class Connection:
         self._run: Run | None = None
         self._closed = self._connected = False
         self._signals = {name: threading.Event() for name in ("warm", "awake", "stopped")}
+        self._stops, self._thread = 0, threading.local()
         self._backend: Backend | None = None
         self._wire: WireSpec = None
         self._stack = ExitStack()
@@ -89,6 +95,10 @@ class Connection:
     def channels(self) -> dict[str, Channel]:
         sampled = (stream for stream in self._crew.streams if stream.rate_hz)
         return {channel.name: channel for stream in sampled for channel in stream.channels}
+
+    @property
+    def rings(self) -> Rings:
+        return self._crew.rings
 
     def rate_hz(self, name: str) -> float:
         return self._locate(name)[0].stream.rate_hz or 0.0
@@ -111,9 +121,28 @@ class Connection:
 
     def stop(self, *, wait: bool = True) -> None:
         """Make the rig safe now, end any recording, and go on streaming."""
+        self._stops += 1
         if self.state in (State.IDLE, State.RECORDING):
             order = "stop", FinishReason.ABORTED, "Stopped by the user."
             self._await("stopped", *order) if wait else self._crew.source.tell(*order)
+
+    def until_stopped(self) -> AbstractContextManager[None]:
+        """For another thread: after any `stop` from now on, its commands raise `Stopped`."""
+        stops = self._stops
+
+        @contextmanager
+        def guard() -> Iterator[None]:
+            self._thread.stops = stops
+            try:
+                self._require_open()
+                yield
+            finally:
+                del self._thread.stops
+                # A recording that was just starting has missed the stop.
+                if stops != self._stops and self.state == State.RECORDING and self._run:
+                    self._run.stop()
+
+        return guard()
 
     def close(self) -> None:
         with uninterrupted():
@@ -186,6 +215,7 @@ class Connection:
         result(self._crew.source.ask(command, *args))
         while not self._signals[signal].wait(0.05):
             self._require_open()
+        self._require_open()
 
     def _locate(self, name: str) -> tuple[Any, int]:
         self._require_open()
@@ -198,3 +228,5 @@ class Connection:
     def _require_open(self) -> None:
         if self.fault or self._closed:
             raise RunError(self.fault or "The rig has been disconnected.")
+        if getattr(self._thread, "stops", self._stops) != self._stops:
+            raise Stopped("Stopped by the user.")

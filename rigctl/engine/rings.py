@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
@@ -20,7 +21,9 @@ _MAX_BYTES, _MIN_ROWS = 512 << 20, 16
 _EVENT_BYTES, _SPARSE_ROWS = 4 << 20, 1 << 16
 _SLOW_STEP_S = 15
 _NEVER = 2**62
-_HEAD, _WRITING, _ORIGIN, _LIMIT, _KEEP, _BEATS, _SLOTS = 0, 1, 2, 3, 4, 5, 8
+_HEAD, _WRITING, _ORIGIN, _LIMIT, _KEEP, _BEATS, _RESTARTS, _MARKS = range(8)
+_MAX_MARKS = 505
+_SLOTS = _MARKS + _MAX_MARKS
 
 
 class Ring:
@@ -42,9 +45,12 @@ class Ring:
             # Only workers attach. Left tracked, the memory would be unlinked as they exit.
             resource_tracker.register = lambda name, rtype: None
             self.memory = SharedMemory(name)
-        self.slots: Array = np.ndarray(_SLOTS, np.int64, self.memory.buf)
+        whole: Array = np.ndarray(self.memory.size, np.uint8, self.memory.buf)
+        # Unmapped only with its last view, so that `close` cannot crash a reader in another thread.
+        weakref.finalize(whole, self.memory.close)
+        self.slots: Array = np.ndarray(_SLOTS, np.int64, whole)
         shape = (self.capacity, *stream.row_shape)
-        self._rows: Array = np.ndarray(shape, stream.dtype, self.memory.buf, 8 * _SLOTS)
+        self._rows: Array = np.ndarray(shape, stream.dtype, whole, 8 * _SLOTS)
         if name is None:
             self.release()
 
@@ -70,6 +76,16 @@ class Ring:
     def room(self) -> int:
         """The rows that fit without overwriting any that are not yet on disk."""
         return min(int(self.slots[_KEEP]) + self.capacity - self.head, self.capacity)
+
+    @property
+    def restarts(self) -> list[int]:
+        """The row at which each of the latest runs of the clock began."""
+        n = int(self.slots[_RESTARTS])
+        return [int(self.slots[_MARKS + k % _MAX_MARKS]) for k in range(max(n - _MAX_MARKS, 0), n)]
+
+    def mark_restart(self) -> None:
+        self.slots[_MARKS + self.slots[_RESTARTS] % _MAX_MARKS] = self.head
+        self.slots[_RESTARTS] += 1
 
     def begin(self) -> None:
         self.slots[_ORIGIN] = self.slots[_KEEP] = self.head
@@ -117,7 +133,6 @@ class Ring:
 
     def close(self) -> None:
         self.slots, self._rows = self.slots.copy(), self._rows[:0].copy()
-        self.memory.close()
 
 
 Address = list[tuple[Stream, str]]
@@ -148,6 +163,11 @@ class Rings(dict[str, Ring]):
     def seal(self) -> None:
         for name in sorted(self, key=lambda name: name == EVENTS):
             self[name].seal()
+
+    def mark_restart(self) -> None:
+        """The clock starts afresh, so the rows that follow do not join those before."""
+        for ring in self.values():
+            ring.mark_restart()
 
     def recorded_s(self) -> float:
         return duration_of([(ring.stream, ring.recorded) for ring in self.values()]) or 0.0
