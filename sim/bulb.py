@@ -5,25 +5,26 @@ from collections import deque
 import numpy as np
 
 from .dynamics import Floats, stream
+from .mouse_settings import MouseSettings
+from .receptors import odor_directions, receptors
 
-_DIMENSIONS = 6
 _AFFINITY_SPREAD = 2.0  # natural logarithms per SD
 _REFERENCE_PPM = 10.0  # recruits about a third of the glomeruli
 _THRESHOLD_SD = 0.4
 _RISE_S, _DECAY_S = 0.018, 0.205
 _MEMORY_S = 2.0
-_PEAK_DFF = 0.105
+_PEAK_DFF = 0.14
 
 
 class Bulb:
-    def __init__(self, seed: int, n: int, odors: list[str]) -> None:
-        rng = stream(seed, "receptors")
-        receptors = rng.standard_normal((n, _DIMENSIONS))
-        directions = np.array(
-            [stream(seed, "odor", odor).standard_normal(_DIMENSIONS) for odor in odors]
-        ).reshape(-1, _DIMENSIONS)
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        self._affinity = np.exp(_AFFINITY_SPREAD * receptors @ directions.T)
+    def __init__(
+        self, seed: int, n: int, odors: list[str], settings: MouseSettings | None = None
+    ) -> None:
+        settings = settings or MouseSettings()
+        self.receptors, self.clusters = receptors(n, settings)
+        self.odor_directions = odor_directions(odors, settings)
+        self._affinity = np.exp(_AFFINITY_SPREAD * self.receptors @ self.odor_directions.T)
+        rng = stream(seed if settings.mouse is None else settings.mouse, "glomeruli")
         self._size = _PEAK_DFF * rng.lognormal(0, 0.25, n)
         # A burst of input, through the indicator's rise and decay, is three exponentials.
         self._rates = 1 / np.array([rng.uniform(0.025, 0.045, n), [_RISE_S] * n, [_DECAY_S] * n])
@@ -37,7 +38,10 @@ class Bulb:
         self._sniffs: deque[tuple[float, np.typing.NDArray[np.intp], Floats, Floats]] = deque()
 
     def inhale(self, time_s: float, ppm: Floats) -> Floats | None:
-        """Start the responses to one sniff. Gives their onsets without jitter, or NaN."""
+        """Start the responses to one sniff. Gives their onsets without jitter, or NaN.
+
+        The odors of a mixture, whose `ppm` are in the order of `odors`, add their drives.
+        """
         drive = np.log(self._affinity @ ppm / _REFERENCE_PPM + 1e-12) / _AFFINITY_SPREAD
         who = np.flatnonzero(drive > _THRESHOLD_SD)
         if not len(who):

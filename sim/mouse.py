@@ -6,7 +6,7 @@ import numpy as np
 
 from rigctl.config.rig import Rig
 
-from .breathing import Breathing, SniffSensor
+from .breathing import Breathing, HardwareGate, SniffSensor
 from .bulb import Bulb
 from .dynamics import Floats
 from .faults import Faults
@@ -26,34 +26,49 @@ class Mouse:
         self._rig, self._faults, self._truth, self._tick = rig, faults, truth, 0
         self._file: dict[str, Any] = rig.model_dump()
         self._sniff_sensors = {
-            name: SniffSensor(seed, name, sensor["sensor"], sensor["polarity"])
+            name: SniffSensor(
+                seed, name, sensor["sensor"], sensor["polarity"] or settings.sniff_polarity
+            )
             for name, sensor in self._file["sensors"].items()
             if rig.sensors[name].kind == "sniff"
         }
-        self._breathing = Breathing(seed) if self._sniff_sensors or rig.camera else None
+        self._breathing = None
+        if self._sniff_sensors or rig.camera:
+            self._breathing = Breathing(seed, settings.breathing_hz)
         self._sniffs: list[int] = []
         self.microscope = None
         if rig.camera:
             odors = [vial.odor or name for name, vial in rig.vials.items()]
-            self._bulb = Bulb(seed, settings.glomeruli, odors)
+            self._bulb = bulb = Bulb(seed, settings.glomeruli, odors, settings)
             shape = rig.camera.shape_px or (256, 256)
-            self.microscope = Microscope(seed, settings.glomeruli, shape, rig.camera.rate_hz)
-            truth.constant("glomerulus_centres_px", self.microscope.centres_px)
+            self.microscope = Microscope(seed, bulb, shape, rig.camera.rate_hz, settings, truth)
+            truth.constant("receptors", bulb.receptors)
+            truth.constant("receptor_clusters", bulb.clusters)
+            truth.constant("odor_directions", bulb.odor_directions)
+        self._gate = HardwareGate()
+
+    def gate(self, armed: Floats) -> Floats:
+        """What an external gate on the mouse's breath gives the final valve in the next ticks."""
+        flow = self._breathing.ahead(len(armed)) if self._breathing else np.zeros(len(armed))
+        return self._gate.advance(armed, flow * ("dead-sensor" not in self._faults))
 
     def advance(self, ppm: Floats, outputs: dict[str, Floats], light: Floats) -> dict[str, Floats]:
         """From each vial's ppm at the nose as (vial, tick), to volts by the board's input."""
-        volts = {} if self._breathing is None else self._breathe(self._breathing, ppm)
-        inputs = {self._rig.sensors[name].channel: values for name, values in volts.items()}
+        flow = self._breathe(self._breathing, ppm) if self._breathing else np.zeros(len(light))
+        inputs = {
+            self._rig.sensors[name].channel: sensor.advance(flow)
+            for name, sensor in self._sniff_sensors.items()
+        }
         if "dead-sensor" in self._faults:
             inputs = {}
         if (camera := self._rig.camera) and self.microscope:
             trigger = outputs.get(camera.trigger, np.zeros(len(light)))
-            exposure = self.microscope.advance(trigger, light, self._bulb)
+            exposure = self.microscope.advance(trigger, light, flow)
             inputs[camera.exposure] = LOGIC_HIGH_V * exposure
         self._tick += len(light)
         return inputs
 
-    def _breathe(self, breathing: Breathing, ppm: Floats) -> dict[str, Floats]:
+    def _breathe(self, breathing: Breathing, ppm: Floats) -> Floats:
         n = ppm.shape[1]
         flow, onsets = breathing.advance(n)
         self._truth.series("airflow", flow)
@@ -63,4 +78,4 @@ class Mouse:
             time_s = self._sniffs.pop(0) / 1000
             if (latencies := self._bulb.inhale(time_s, ppm[:, k])) is not None:
                 self._truth.events("onsets", np.concatenate([[time_s], latencies])[None])
-        return {name: sensor.advance(flow) for name, sensor in self._sniff_sensors.items()}
+        return flow
