@@ -78,6 +78,7 @@ class Recorder:
                     use=use,
                     key=step.digest(),
                     trial=watched.index,
+                    condition=trial.program.condition,
                 )
                 self._rings.emit(span)
 

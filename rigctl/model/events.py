@@ -55,6 +55,7 @@ class Span(BaseEvent):
     key: str
     """Test spans with one key repeat one stimulus."""
     trial: int | None = None
+    condition: str = ""
 
 
 class Burst(BaseEvent):
