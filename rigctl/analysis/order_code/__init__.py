@@ -1,0 +1,19 @@
+"""The order and primacy codes of Samoilova et al., from glomerular amplitudes and latencies."""
+
+from .clusters import watershed
+from .data import Animal, Options
+from .distances import kendall_distances
+from .embedding import Embedding, embed
+from .vectors import order_weights, primacy_weights, q_vectors
+
+__all__ = [
+    "Animal",
+    "Embedding",
+    "Options",
+    "embed",
+    "kendall_distances",
+    "order_weights",
+    "primacy_weights",
+    "q_vectors",
+    "watershed",
+]

@@ -1,0 +1,64 @@
+"""Q-vectors: the direction in receptor space from which an odor's wave of activation comes.
+
+Latencies have glomeruli on their first axis, and stimuli on any others. NaN is no response.
+"""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import glomeruli
+from ..arrays import Array
+
+Inverse = Literal["pseudoinverse", "projection"]
+
+
+def ranks(latency_s: Array, rng: np.random.Generator | None = None) -> Array:
+    """Non-responders share the last rank or, given `rng`, come last in a random order."""
+    if rng is not None:
+        late = np.nanmax(latency_s, initial=0) + 1 + rng.random(latency_s.shape)
+        latency_s = np.where(np.isnan(latency_s) & ~np.isnan(latency_s).all(0), late, latency_s)
+    return np.apply_along_axis(glomeruli.ranks, 0, latency_s)
+
+
+def primacy(latency_s: Array, size: ArrayLike = 10) -> Array:
+    """1 for the first responders. Several sizes add a second axis."""
+    sizes = np.asarray(size)[..., None]
+    return np.apply_along_axis(lambda row: glomeruli.primacy_weights(row, sizes).T, 0, latency_s)
+
+
+def order_weights(latency_s: Array, rng: np.random.Generator | None = None) -> Array:
+    """Positive for early glomeruli. As printed, the paper's have the opposite sign."""
+    return _standardised(-ranks(latency_s, rng))
+
+
+def primacy_weights(latency_s: Array, size: ArrayLike = 10) -> Array:
+    return _standardised(primacy(latency_s, size))
+
+
+def q_vectors(coordinates: Array, weights: Array) -> Array:
+    """As (stimulus..., dimension). Glomeruli that all tie have no direction, and give zeros."""
+    return np.tensordot(weights, coordinates, (0, 0))
+
+
+def unit(vectors: Array) -> Array:
+    """Of length 1, so that the number of glomeruli does not count. Zeros stay zeros."""
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+    return scaled
+
+
+def drive(coordinates: Array, q: Array, inverse: Inverse = "pseudoinverse") -> Array:
+    """How early the wave of each of (stimulus, dimension) reaches each glomerulus; high is early.
+
+    The pseudoinverse is the paper's Eq. 5. The projection of its Results is misled by a long cloud.
+    """
+    centred = coordinates - coordinates.mean(axis=0)
+    found: Array = (np.linalg.pinv(centred).T if inverse == "pseudoinverse" else centred) @ q.T
+    return found
+
+
+def _standardised(scores: Array) -> Array:
+    centred = scores - scores.mean(axis=0)
+    length = np.linalg.norm(centred, axis=0)
+    return np.divide(centred, length, out=np.zeros_like(centred), where=length > 1e-9)
