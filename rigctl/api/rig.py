@@ -26,7 +26,7 @@ Progress = Callable[[Run], None]
 
 def init(kind: str, folder: PathLike) -> list[Path]:
     """Write a starter rig file and its protocols. `kind` is "fly" or "mouse"."""
-    starters = sorted(registry.load("starter", kind).glob("*.toml"))
+    starters = sorted(f for f in registry.load("starter", kind).iterdir() if f.is_file())
     targets = [Path(folder) / starter.name for starter in starters]
     for target in targets:
         refuse_existing(target)

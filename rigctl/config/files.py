@@ -55,7 +55,7 @@ def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = N
         model: type[Protocol] = registry.load("protocol", str(data.pop("protocol")))
     except InputError as error:
         raise InputError(f"{path}: protocol: {error}") from None
-    return validate(model, data, str(path))
+    return validate(model, data, str(path), path.parent.resolve())
 
 
 def load_subject(subject: SubjectLike, overrides: Overrides | None = None) -> Subject:
@@ -108,9 +108,10 @@ def override(data: dict[str, Any], overrides: Overrides | None) -> dict[str, Any
     return data
 
 
-def validate(model: type[Model], data: Any, place: str) -> Model:
+def validate(model: type[Model], data: Any, place: str, folder: Path | None = None) -> Model:
+    """Paths in `data` are relative to `folder`."""
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         raise InputError("\n".join(f"{place}: {_word(e)}" for e in error.errors())) from None
 

@@ -1,5 +1,7 @@
 """Which vial and flows give a concentration, by the nominal headspace and ideal mixing."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError, suggest
 from rigctl.model.base import ticks
-from rigctl.model.protocol import Phase
+from rigctl.model.protocol import Component, Phase
 
 _LEAST_KEPT = 0.1  # below this, the stream is a small difference of two large flows
 
@@ -25,42 +27,77 @@ def find_vial(rig: Rig, odor: str) -> str:
     return found[0]
 
 
-def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
-    """The odor line's and the carrier's flow in sccm, and the share of it that was clipped."""
-    line, total = rig.line_of(vial), rig.total_sccm
-    carrier = rig.carrier_of(line)
-    rest = total - rig.flow[line].idle_sccm
-    shared = rig.flow[line].idle_sccm + rig.flow[carrier].idle_sccm
-    request, scale, unit = _request(rig, vial, phase, rig.flow[line].idle_sccm / total)
-    share = request / scale
+def requests(rig: Rig, phase: Phase) -> dict[str, Array]:
+    """By vial, the share of the total flow that would give what is asked."""
+    shares: dict[str, Array] = {}
+    for part in phase.components:
+        vial = find_vial(rig, part.odor)
+        if twin := next((v for v in shares if rig.line_of(v) == rig.line_of(vial)), None):
+            raise InputError(
+                f'"{twin}" and "{vial}" are both on flow.{rig.line_of(vial)}, but a mixture needs '
+                "an odor line for each."
+            )
+        shares[vial] = _request(rig, vial, part, phase)
+    return shares
 
-    low, high = rig.flow[line].limits_sccm
-    if phase.carrier == "complementary":
-        least, most = rig.flow[carrier].limits_sccm
-        reach = max(low, shared - most) / total, min(high, shared - least) / total
-    else:
-        reach = low / (low + rest), high / (high + rest)
-    weakest = _weakest_dilutor_setting(rig)
-    kept = 1.0
-    if rig.dilutor and reach[0] * weakest <= share.max() < reach[0]:
+
+def reach(rig: Rig, vial: str, carrier: str) -> tuple[float, float]:
+    """The least and the most share of the total flow that can pass through a vial."""
+    line, total = rig.flow[rig.line_of(vial)], rig.total_sccm
+    low, high = line.limits_sccm
+    if carrier == "fixed":
+        rest = total - line.idle_sccm
+        return low / (low + rest), high / (high + rest)
+    air = rig.flow[rig.carrier_of(rig.line_of(vial))]
+    (least, most), shared = air.limits_sccm, line.idle_sccm + air.idle_sccm
+    return max(low, shared - most) / total, min(high, shared - least) / total
+
+
+def mix(rig: Rig, shares: Mapping[str, Array], carrier: str) -> dict[str, Array]:
+    """The flows of the vials' lines and carriers, in sccm, that give these shares."""
+    lines = {rig.line_of(vial): share for vial, share in shares.items()}
+    wanted = {(air := rig.carrier_of(line)): np.array([rig.flow[air].idle_sccm]) for line in lines}
+    total = rig.total_sccm
+    if carrier == "fixed":
+        rest = total - sum(rig.flow[line].idle_sccm for line in lines)
+        scale = rest / (1 - sum(lines.values()))
+        return wanted | {line: share * scale for line, share in lines.items()}
+    for line, share in lines.items():
+        air = rig.carrier_of(line)
+        wanted[line] = share * total
+        wanted[air] = wanted[air] + rig.flow[line].idle_sccm - wanted[line]
+    return wanted
+
+
+def plays_waveforms(rig: Rig, name: str) -> bool:
+    return rig.flow[name].clocked and rig.daq.clocked_outputs
+
+
+def flows(rig: Rig, shares: Mapping[str, Array], phase: Phase) -> tuple[dict[str, Array], float]:
+    """The flows that a phase sets, in sccm, and the share of them that was clipped."""
+    reaches = {vial: reach(rig, vial, phase.carrier) for vial in shares}
+    weakest, kept = _weakest_dilutor_setting(rig), 1.0
+    if rig.dilutor and any(share.max() < reaches[vial][0] for vial, share in shares.items()):
         # The dilutor does as much as it can, since the odor line is least accurate when low.
-        kept = max(weakest, share.max() * total / rig.flow[line].idle_sccm)
-        share = share / kept
-    # A waveform may dip below the least flow, as a triangle must at its feet.
-    if (peak := share.max()) > reach[1] * (1 + 1e-9) or peak < reach[0] * (1 - 1e-9):
-        raise InputError(
-            f'it asks for {request.max():.4g}{unit}, but vial "{vial}" can give '
-            f"{reach[0] * weakest * scale:.4g} to {reach[1] * scale:.4g}{unit} with these "
-            "flow controllers."
-        )
-    held = np.maximum(share, reach[0])
-    if phase.carrier == "complementary":
-        wanted = {line: held * total, carrier: shared - held * total}
-    else:
-        wanted = {line: held * rest / (1 - held), carrier: np.array([rig.flow[carrier].idle_sccm])}
+        idles = {vial: rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm for vial in shares}
+        kept = min(max(weakest, *(s.max() / idles[vial] for vial, s in shares.items())), 1)
+    held, clipped = {}, 0.0
+    for (vial, share), part in zip(shares.items(), phase.components, strict=True):
+        low, high = reaches[vial]
+        # A waveform may dip below the least flow, as a triangle must at its feet.
+        if not low * (1 - 1e-9) <= share.max() / kept <= high * (1 + 1e-9):
+            scale = None if part.ppm is None else rig.vials[vial].headspace_ppm
+            raise InputError(out_of_reach(vial, share.max(), (low * weakest, high), scale))
+        held[vial] = np.maximum(share / kept, low)
+        clipped = max(clipped, float(np.mean(share / kept < low * (1 - 1e-9))))
+    wanted = mix(rig, held, phase.carrier)
+    if len(shares) > 1 and any(
+        v.min() < rig.flow[n].limits_sccm[0] - 1e-6 for n, v in wanted.items()
+    ):
+        raise InputError("the mixture leaves too little of the total flow for its carrier.")
 
-    clipped = float(np.mean(held > share * (1 + 1e-9)))
-    names = {"odor": line, "carrier": carrier}
+    line = rig.line_of(next(iter(shares)))
+    names = {"odor": line, "carrier": rig.carrier_of(line)}
     for role, factor in phase.modulation.items():
         if role not in names:
             raise InputError(f'modulation has no line "{role}". {suggest(role, names)}')
@@ -68,22 +105,29 @@ def flows(rig: Rig, vial: str, phase: Phase) -> tuple[dict[str, Array], float]:
     for name, values in wanted.items():
         wanted[name] = np.clip(values, *rig.flow[name].limits_sccm)
         clipped = max(clipped, float(np.mean(~np.isclose(wanted[name], values))))
-        if np.ptp(wanted[name]) > 0 and not (rig.flow[name].clocked and rig.daq.clocked_outputs):
-            slow = (
-                "the board has no output clock"
-                if rig.flow[name].clocked
-                else "it is set by messages"
-            )
+        if np.ptp(wanted[name]) > 0 and not plays_waveforms(rig, name):
+            clocked = rig.flow[name].clocked
+            slow = "the board has no output clock" if clocked else "it is set by messages"
             raise InputError(
                 f"it is a waveform, but flow.{name} is too slow to follow one: {slow}. This rig "
                 "can play pulses and steps."
             )
     if rig.dilutor and kept < 1:
-        supply = total - shared + wanted[line] + wanted[carrier]
+        supply = np.atleast_1d(sum(wanted.get(n, f.idle_sccm) for n, f in rig.flow.items()))
         if np.ptp(supply) > 1e-6:
             raise InputError("it needs the dilutor, which needs a constant total flow.")
         wanted |= dict.fromkeys(rig.dilutor, supply[:1] * (1 - kept))
     return wanted, clipped
+
+
+def out_of_reach(
+    vial: str, share: float, limits: tuple[float, float], headspace_ppm: float | None
+) -> str:
+    scale, unit = (headspace_ppm, " ppm") if headspace_ppm else (1, " of the total flow")
+    return (
+        f'it asks for {share * scale:.4g}{unit}, but vial "{vial}" can give '
+        f"{limits[0] * scale:.4g} to {limits[1] * scale:.4g}{unit} with these flow controllers."
+    )
 
 
 def _weakest_dilutor_setting(rig: Rig) -> float:
@@ -92,20 +136,20 @@ def _weakest_dilutor_setting(rig: Rig) -> float:
     return max(1 - most / rig.total_sccm, _LEAST_KEPT)
 
 
-def _request(rig: Rig, vial: str, phase: Phase, idle: float) -> tuple[Array, float, str]:
-    """What was asked for, the value that the undiluted vial would give, and their unit."""
-    if phase.ppm is None:
-        dilution = idle if phase.dilution is None else phase.dilution
+def _request(rig: Rig, vial: str, part: Component, phase: Phase) -> Array:
+    if part.ppm is None:
+        idle = rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
+        dilution = idle if part.dilution is None else part.dilution
         request, scale, unit = _waveform("dilution", dilution, phase), 1.0, " of the total flow"
-    elif phase.dilution is not None:
+    elif part.dilution is not None:
         raise InputError("it gives both ppm and dilution. Give one.")
     elif not (headspace := rig.vials[vial].headspace_ppm):
         raise InputError(f"it asks for ppm, so the rig file needs vials.{vial}.headspace_ppm.")
     else:
-        request, scale, unit = _waveform("ppm", phase.ppm, phase), headspace, " ppm"
+        request, scale, unit = _waveform("ppm", part.ppm, phase), headspace, " ppm"
     if request.min() < 0:
         raise InputError(f"it asks for a negative concentration, {request.min():.4g}{unit}.")
-    return request, scale, unit
+    return request / scale
 
 
 def _waveform(name: str, values: ArrayLike, phase: Phase) -> Array:

@@ -2,14 +2,14 @@
 
 import json
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
-from rigctl.errors import InputError
+from rigctl.errors import InputError, suggest
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Phase, Trial
 from rigctl.model.results import plain
@@ -34,10 +34,14 @@ class Step:
     exposes: bool = False
     """Whether the stimulus reaches the animal."""
     clipped: float = 0.0
+    asked: dict[str, Array] = field(default_factory=dict)
+    """By vial, the nominal share of the flow at the animal: one value, or one for each tick."""
+    key: str | None = None
+    """Of a tuned step: the digest of the step as it was asked for."""
 
     def digest(self) -> str:
         """Equal for steps that command the same stimulus."""
-        return f"{self.n_ticks}-{zlib.crc32(self.rows.tobytes()):08x}"
+        return self.key or f"{self.n_ticks}-{zlib.crc32(self.rows.tobytes()):08x}"
 
     def render(self, start: int, n: int) -> Array:
         return self.rows.repeat(n, axis=0) if len(self.rows) == 1 else self.rows[start : start + n]
@@ -54,6 +58,12 @@ class Program:
     """The steps in which the stimulus reaches the animal."""
     expected_ppm: float | None
     """The nominal peak concentration at the animal, where the rig file tells."""
+    purpose: Literal["reference", "probe"] | None = None
+    """Set if this is no trial, but a puff that the PID's calibration or the tuning needs."""
+    correction: tuple[float, float] | None = None
+    """From its start on: what to subtract from the calibrated PID, and then multiply it by."""
+    source: Trial | None = None
+    """What it was compiled from. This stays with the supervisor."""
 
     @property
     def n_ticks(self) -> int:
@@ -138,13 +148,19 @@ def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
         # Flows settle on the next odor's first value before its vial opens.
         rows[0, : len(layout.flows)] = upcoming[: len(layout.flows)]
     else:
-        vial = plumbing.find_vial(rig, phase.odor)
-        wanted, clipped = plumbing.flows(rig, vial, phase)
+        shares = plumbing.requests(rig, phase)
+        wanted, clipped = plumbing.flows(rig, shares, phase)
         rows = rows.repeat(max(len(values) for values in wanted.values()), axis=0)
         for name, values in wanted.items():
             rows[:, layout.flows[name]] = values
-        rows[:, layout.vials[vial]] = 1
-        step = replace(step, rows=rows, clipped=clipped)
+        rows[:, [layout.vials[vial] for vial in shares]] = 1
+        if phase.modulation:
+            shares = {vial: layout.share(rows, rig.line_of(vial)) for vial in shares}
+        step = replace(step, rows=rows, clipped=clipped, asked=shares if step.exposes else {})
+    for name, sccm in phase.flows_sccm.items():
+        if name not in layout.flows:
+            raise InputError(f'the rig has no flow "{name}". {suggest(name, layout.flows)}')
+        rows[:, layout.flows[name]] = sccm
     if layout.final_valve is not None:
         rows[:, layout.final_valve] = _reaches_animal(phase)
     rows[:, layout.camera] = phase.camera
@@ -161,8 +177,12 @@ def _check_phase(phase: Phase, rig: Rig) -> None:
         raise InputError('use must be "fit", "test" or None, and None while waiting for a sniff.')
     if phase.carrier not in ("complementary", "fixed"):
         raise InputError(f'carrier must be "complementary" or "fixed", not {phase.carrier!r}.')
-    if phase.odor is None and (phase.ppm is not None or phase.dilution is not None):
+    if phase.odor is None and (
+        phase.ppm is not None or phase.dilution is not None or phase.mixed_with
+    ):
         raise InputError("it gives a concentration, but no odor.")
+    if phase.bandwidth_hz is not None and not 0.1 <= phase.bandwidth_hz <= TICK_HZ / 2:
+        raise InputError(f"bandwidth_hz is {phase.bandwidth_hz:g}, not 0.1 to {TICK_HZ / 2:g}.")
     if phase.camera and not rig.camera:
         raise InputError("it takes frames, but the rig has no [camera].")
     if phase.until and not rig.sensor("sniff"):

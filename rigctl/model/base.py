@@ -1,8 +1,9 @@
 """The base of everything that users write in a file."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from rigctl.errors import suggest
@@ -15,6 +16,17 @@ UNITS = {"s": "seconds", "hz": "Hz", "sccm": "sccm", "ppm": "ppm", "v": "volts",
 
 def ticks(seconds: float) -> int:
     return round(seconds * TICK_HZ)
+
+
+def _beside_its_file(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | Path):
+        return value
+    folder = (info.context or {}).get("folder")
+    return str(folder / str(value).strip() if folder else value)
+
+
+FilePath = Annotated[str, BeforeValidator(_beside_its_file)]
+"""In a protocol file, a path means the same wherever the command is typed."""
 
 
 class Settings(BaseModel):

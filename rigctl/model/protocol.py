@@ -37,10 +37,14 @@ class Phase:
     dilution: ArrayLike | None = None
     """Instead of `ppm`: the share of the total flow that passes through the vial."""
     mixed_with: Sequence[Component] = ()
+    bandwidth_hz: float | None = None
+    """Tuning aims at `ppm` smoothed to this. Without it, the valve cuts a steady `ppm` square."""
     carrier: Literal["complementary", "fixed"] = "complementary"
     """Whether the carrier makes up a constant total flow, or stays at its idle flow."""
     modulation: Mapping[Literal["odor", "carrier"], ArrayLike] = field(default_factory=dict)
     """Waveforms that multiply the flow of either line."""
+    flows_sccm: Mapping[str, float] = field(default_factory=dict)
+    """Flows to set directly, by their controllers' names."""
     final_valve: bool | None = None
     """Whether the final valve sends the stream to the animal. Default: while there is odor."""
     camera: bool = False
@@ -48,6 +52,11 @@ class Phase:
     """An event that ends the phase. `duration_s` is then the longest wait."""
     use: Literal["fit", "test"] | None = None
     """Whether the LNP model learns from this phase, or is scored on it."""
+
+    @property
+    def components(self) -> list[Component]:
+        own = [Component(self.odor, ppm=self.ppm, dilution=self.dilution)] if self.odor else []
+        return [*own, *self.mixed_with]
 
 
 @dataclass(frozen=True)
