@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rigctl.config.files import Overrides, PathLike
 from rigctl.errors import InputError
-from rigctl.storage.create import drafted
 from rigctl.storage.session import Session
 
 from .sessions import open_session
@@ -23,14 +21,13 @@ def analyze(
 ) -> Path:
     """Write report.html, results.json, figures and tables to a new folder. Gives the report."""
     from rigctl.report.build import write_report
+    from rigctl.report.folder import new_folder
 
     many: Any = (
         sessions if isinstance(sessions, Sequence) and not isinstance(sessions, str) else [sessions]
     )
     if not (opened := [open_session(session) for session in many]):
         raise InputError("Give at least one session to analyse.")
-    with suppress(OSError):
-        Path(out).rmdir()  # only if it is empty
-    with drafted(Path(out)) as draft:
+    with new_folder(Path(out)) as draft:
         write_report(opened, draft, overrides)
     return Path(out) / "report.html"

@@ -10,7 +10,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 
-from .table import Column, Table
+from .columns import Column, Table
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
 _SPELLINGS = {"sec": "s", "secs": "s", "seconds": "s", "msec": "ms", "milliseconds": "ms"}
@@ -53,13 +53,13 @@ def read_sampled(
     table: Table, wanted: list[str], *, several: bool, rate_hz: float | None, time_unit: str | None
 ) -> Sampled:
     clock = _time_column(table, rate_hz)
-    signals = [c for c in table.columns if c is not clock and not _counts_rows(c.values)]
+    signals = [c for c in table.columns if c is not clock and not _counts_rows(_values(c))]
     columns = _choose(
         table, wanted, signals or [c for c in table.columns if c is not clock], several
     )
     values = np.column_stack([column.numbers() for column in columns])
     for column in columns:
-        if np.isfinite(column.values).sum() < 2:
+        if np.isfinite(_values(column)).sum() < 2:
             raise InputError(f'{table.path}: the column "{column.header}" has under two samples.')
     if clock is None:
         if rate_hz is None:
@@ -87,7 +87,7 @@ def read_spikes(table: Table, wanted: list[str], time_unit: str | None) -> dict[
     columns = _choose(table, wanted, table.columns, several=bool(wanted))
     units = {}
     for column in columns:
-        known = column.numbers()[~np.isnan(column.values)]
+        known = column.numbers()[~np.isnan(_values(column))]
         if len(known) > 2 * len(np.unique(known)) + 2:
             raise InputError(
                 f'{table.path}: the column "{column.header}" repeats a few values, so it holds '
@@ -102,7 +102,7 @@ def read_spikes(table: Table, wanted: list[str], time_unit: str | None) -> dict[
 
 
 def _choose(table: Table, wanted: list[str], others: list[Column], several: bool) -> list[Column]:
-    numeric = [column for column in others if np.isfinite(column.values).any()]
+    numeric = [column for column in others if np.isfinite(_values(column)).any()]
     columns = [table.column(name) for name in wanted] or numeric or others
     if not columns:
         raise InputError(f"{table.path} has only a time column.")
@@ -125,7 +125,7 @@ def _counts_rows(values: Array) -> bool:
 def _time_column(table: Table, rate_hz: float | None) -> Column | None:
     if not table.has_header and len(table.columns) > 1 and rate_hz is None:
         first = table.columns[0]
-        return first if (np.diff(first.values[~np.isnan(first.values)]) > 0).all() else None
+        return first if (np.diff(_values(first)[~np.isnan(_values(first))]) > 0).all() else None
     return next((column for column in table.columns if _TIME_NAMES.fullmatch(column.name)), None)
 
 
@@ -164,3 +164,7 @@ def _on_grid(table: Table, times: Array) -> tuple[Array, float]:
         f"{table.path}: its samples are not evenly spaced. Most are {typical:g} s apart, but the "
         f"one after {times[row]:g} s comes {steps[row]:g} s later."
     )
+
+
+def _values(column: Column) -> Array:
+    return column.matrix.rows(0, len(column))[:, column.index]

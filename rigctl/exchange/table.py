@@ -1,233 +1,159 @@
-"""The one reader of delimited text with numbers, as people and spreadsheets save it."""
+"""The one reader of tables, as people and spreadsheets save them."""
 
 import csv
-import re
-from collections import Counter
-from dataclasses import dataclass
+import io
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, suggest
+from rigctl.errors import InputError
 
-MAX_BYTES = 4 << 30
-_HEAD_LINES, _LONGEST_LINE = 300, 1 << 20
-_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None"]
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error value
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
+from . import sheets
+from .columns import BLOCK_CELLS, MAX_COLUMNS, Column, Matrix, Table
+from .layout import COMMENT, HEAD_LINES, MISSING, Layout, find_layout
+from .opening import require_file, require_size
+from .progress import Progress, quiet
 
-
-@dataclass(frozen=True)
-class Column:
-    """A header such as "Time (ms)" or "time_ms" gives the name "Time" or "time", and a unit."""
-
-    header: str
-    values: Array
-    problem: str | None = None
-
-    @property
-    def name(self) -> str:
-        return self._parts()[0]
-
-    @property
-    def unit(self) -> str | None:
-        return self._parts()[1]
-
-    def numbers(self) -> Array:
-        if self.problem:
-            raise InputError(self.problem)
-        return self.values
-
-    def _parts(self) -> tuple[str, str | None]:
-        bracketed = re.fullmatch(r"(.+?)[ _]*[(\[]\s*(.+?)\s*[)\]]", self.header)
-        suffixed = re.fullmatch(
-            r"(.+?)[ _/-]+(s|sec|seconds|ms|[uµμ]s|m?V|ppm|Hz)", self.header, re.I
-        )
-        found = bracketed or suffixed
-        return (found[1], found[2]) if found else (self.header, None)
+MAX_BYTES = 16 << 30
+NOT_UTF8 = 'is not UTF-8 text. Save it as "CSV UTF-8".'
+_LONGEST_LINE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Table:
+class Text:
+    """An open table."""
+
     path: Path
-    columns: list[Column]
-    has_header: bool
+    file: TextIO
+    layout: Layout
 
-    def column(self, wanted: str) -> Column:
-        """By its header or name, in any case, or else by its number from 1."""
-        for spelling in ("header", "name"):
-            found = [c for c in self.columns if _fold(getattr(c, spelling)) == _fold(wanted)]
-            if len(found) > 1:
-                raise InputError(
-                    f'{self.path}: several columns are named "{wanted}". Give its number, from 1.'
-                )
-            if found:
-                return found[0]
-        if wanted.strip().isdecimal() and 1 <= int(wanted) <= len(self.columns):
-            return self.columns[int(wanted) - 1]
-        headers = [column.header for column in self.columns]
-        raise InputError(f'{self.path}: there is no column "{wanted}". {suggest(wanted, headers)}')
+    def chunks(self, progress: Progress = quiet, **options: Any) -> Iterator[Any]:
+        """Data frames of its rows, without the comments among them."""
+        import pandas
 
-
-def read_table(path: Path) -> Table:
-    import pandas
-
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit for text files, {MAX_BYTES >> 30} GB.")
-    with path.open(**_TEXT) as file:
-        head = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES))
-    if any("\0" in line or len(line) == _LONGEST_LINE for line in head):
-        raise InputError(f'{path} is not a UTF-8 text table. Save it as "CSV UTF-8".')
-    separator, first, headers, decimal = _layout(path, head)
-    try:
-        frame = pandas.read_csv(
-            path,
-            sep=separator or r"\s+",
+        size = self.file.buffer.seek(0, io.SEEK_END)
+        self.file.seek(0)
+        layout = self.layout
+        for _ in range(layout.first):  # pandas would look for the end of a quote in a title
+            self.file.readline()
+        reader = pandas.read_csv(
+            self.file,
+            sep=layout.separator or r"\s+",
             header=None,
-            names=range(max(len(headers or []), _width(head[first:], separator))),
-            skiprows=first,
-            decimal=decimal,
-            skipinitialspace=separator != "\t",
-            na_values=_MISSING,
+            names=range(layout.width + 1),
+            decimal=layout.decimal,
+            skipinitialspace=layout.separator != "\t",
             keep_default_na=False,
             low_memory=False,
-            encoding=_TEXT["encoding"],
-            encoding_errors=_TEXT["errors"],
+            chunksize=max(1, BLOCK_CELLS // (layout.width + 1)),
+            **options,
         )
-    except pandas.errors.ParserError as error:
-        raise InputError(f"{path}: {str(error).split('C error: ')[-1].strip()}.") from None
+        try:
+            for frame in reader:
+                if frame[0].dtype.kind not in "fiub":
+                    frame = frame[~frame[0].astype("string").str.match(COMMENT, na=False)]
+                if (
+                    not pandas.api.types.is_integer_dtype(frame.index)
+                    or frame.pop(layout.width).notna().any()
+                ):
+                    raise InputError(f"{self.path}: a row has more cells than those above it.")
+                yield frame
+                progress(f"Reading {self.path.name}", self.file.buffer.tell() / size)
+        except pandas.errors.ParserError as error:
+            cause = str(error).split("C error: ")[-1].strip()
+            raise InputError(
+                f"{self.path}, counting from its first row of data: {cause}."
+            ) from None
 
-    if frame[0].dtype.kind not in "fiub":
-        frame = frame[~frame[0].astype("string").str.match(_COMMENT, na=False)]
-    columns: list[Column] = []
-    for k, (_, cells) in enumerate(frame.items()):
-        header = headers[k] if headers and k < len(headers) else ""
-        values, problem = _numbers(cells, decimal)
-        if header or problem or not np.isnan(values).all():
-            header = header or str(len(columns) + 1)
-            if problem:
-                place = f'{path}, {_locate(path, first, problem)}column "{header}"'
-                problem = f'{place}: "{problem}" is not a number.'
-            columns.append(Column(header, values, problem))
-    filled = np.flatnonzero(np.any([~np.isnan(column.values) for column in columns], axis=0))
-    n = filled[-1] + 1 if len(filled) else 0
-    return Table(path, [Column(c.header, c.values[:n], c.problem) for c in columns], bool(headers))
-
-
-def _fold(text: str) -> str:
-    return re.sub(r"[\s_-]+", "", text).casefold()
-
-
-def _cells(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return [cell.strip('"') for cell in line.split()]
-    cells = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    def line_of(self, cell: str) -> str:
+        self.file.seek(0)
+        lines = enumerate(islice(self.file, self.layout.first, None), self.layout.first + 1)
+        return next((f"line {number}, " for number, line in lines if cell in line), "")
 
 
-def _width(lines: list[str], separator: str | None) -> int:
-    return max(len(_cells(line, separator)) for line in lines if not _COMMENT.match(line))
+@contextmanager
+def open_text(path: Path, sheet: str | None, header_rows: int | None) -> Iterator[Text]:
+    require_file(path)
+    require_size(path, path.stat().st_size, MAX_BYTES)
+    is_sheet = path.suffix.lower() in sheets.SUFFIXES
+    if sheet is not None and not is_sheet:
+        raise InputError(f'{path} is not a spreadsheet, so it has no sheet "{sheet}".')
+    raw = tempfile.TemporaryFile() if is_sheet else path.open("rb")  # noqa: SIM115
+    with io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace") as file:
+        if is_sheet:
+            sheets.write_sheet(path, sheet, file)
+            file.seek(0)
+        head = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD_LINES))
+        if any("\0" in line for line in head):
+            raise InputError(f"{path} {NOT_UTF8}")
+        if any(len(line) == _LONGEST_LINE for line in head):
+            raise InputError(f"{path} has a line of over 1 MB. Save each signal as a column.")
+        try:
+            layout = find_layout(path, head, header_rows)
+        except csv.Error as error:
+            raise InputError(f"{path} is not a table: {error}.") from None
+        if is_sheet:
+            layout = replace(layout, decimal=".")
+        if layout.width > MAX_COLUMNS:
+            raise InputError(f"{path} has over {MAX_COLUMNS} columns. Save each signal as one.")
+        yield Text(path, file, layout)
 
 
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-")))
+def read_table(path: Path, sheet: str | None = None, progress: Progress = quiet) -> Table:
+    """Its numbers. They are parsed once, into a temporary file if there are many."""
+    with open_text(path, sheet, None) as text:
+        width, n_rows = text.layout.width, 0
+        spool = tempfile.SpooledTemporaryFile(8 * BLOCK_CELLS)  # noqa: SIM115
+
+        def read(start: int, stop: int) -> Array:
+            spool.seek(8 * width * start)
+            return np.frombuffer(spool.read(8 * width * (stop - start)))
+
+        weakref.finalize(matrix := Matrix(0, width, read), spool.close)
+        wrong: dict[int, str] = {}
+        used = np.zeros(width, bool)
+        for frame in text.chunks(progress, na_values=MISSING):
+            rows = np.empty((len(frame), width))
+            for k, cells in frame.items():
+                rows[:, k], words = as_numbers(cells, text.layout.decimal)
+                if words.any():
+                    wrong.setdefault(k, str(cells[words].iloc[0]).strip())
+            known = ~np.isnan(rows)
+            used |= known.any(axis=0)
+            if known.any():  # blank rows at the end do not count
+                matrix.n_rows = n_rows + int(np.flatnonzero(known.any(axis=1))[-1]) + 1
+            n_rows += len(rows)
+            spool.write(rows.data if len(rows) else b"")
+        headers = dict(enumerate(text.layout.headers[0])) if text.layout.headers else {}
+        columns: list[Column] = []
+        for k in (k for k in range(width) if headers.get(k) or k in wrong or used[k]):
+            header, problem = headers.get(k) or str(len(columns) + 1), None
+            if k in wrong:
+                place = f'{path}, {text.line_of(wrong[k])}column "{header}"'
+                problem = f'{place}: "{wrong[k]}" is not a number.'
+            columns.append(Column(header, matrix, k, problem))
+        return Table(path, columns, has_header=bool(headers))
 
 
-def _first_data_row(rows: list[list[str]]) -> int | None:
-    """Judged by the first column of numbers, since a header may hold numbers in the others."""
-    numbers = Counter(k for cells in rows[-9:] for k, cell in enumerate(cells) if _is_number(cell))
-    if not numbers:
-        return None
-    key = min(k for k, n in numbers.items() if 2 * n > max(numbers.values()))
-    keys = [cells[key] if key < len(cells) else "no cell" for cells in rows]
-    data = [n for n, cell in enumerate(keys) if _is_number(cell)]
-    # A title may hold a number too, so data starts where two rows of numbers meet.
-    start = next(
-        (n for n in data if n + 1 in data or "".join(keys[n + 1 : n + 2]) in _MISSING), data[0]
-    )
-    while start and _is_spoilt_data(rows[start - 1], keys[start - 1], rows[: start - 1]):
-        start -= 1
-    return start
-
-
-def _is_spoilt_data(cells: list[str], key: str, above: list[list[str]]) -> bool:
-    """Whether a row is data that has no number in its key cell, and so is not the header."""
-    if key in _MISSING[1:]:
-        return True
-    has_header = bool(above) and len(above[-1]) == len(cells) and all(above[-1])
-    return has_header and any(re.search(r"\d[.,]\d|^#|^-?inf$", cell) for cell in cells)
-
-
-def _layout(path: Path, head: list[str]) -> tuple[str | None, int, list[str] | None, str]:
-    """The separator, the first line of data, the headers, and the decimal mark."""
-    lines = [(k, line) for k, line in enumerate(head) if line.strip(' \t\r\n,;"')]
-    body = [(k, line) for k, line in lines if not _COMMENT.match(line)]
-    tail = [line.strip(" \r\n") for _, line in body[-9:]]
-    separator = next((s for s in ";\t|," if 2 * sum(s in line for line in tail) > len(tail)), None)
-    rows = [(k, _cells(line, separator)) for k, line in body]
-    if (start := _first_data_row([cells for _, cells in rows])) is None:
-        raise InputError(f"{path}: there is no row of numbers in its first {_HEAD_LINES} lines.")
-    first, width = rows[start][0], len(rows[start][1])
-    above = [line.lstrip("# \t") for k, line in lines if k < first]
-    # A header is the last line above that has a cell for each column, commented out or not.
-    headers = _cells(above[-1], separator) if above else None
-    if headers and separator is None and width == 1:
-        headers = [above[-1].strip().strip('"')]
-    one_number = all(re.fullmatch(r"[+-]?\d+(,\d+)?", line) for line in tail[1:] or tail)
-    if headers and len(headers) == 1 and separator == "," and one_number:
-        return ";", first, headers, ","  # a single column, with decimal commas
-    used = max((n + 1 for n, cell in enumerate(rows[start][1]) if cell), default=0)
-    if headers and (len(headers) < used or (separator is None and len(headers) != width)):
-        headers = None
-    if (
-        headers
-        and len(above) > 1
-        and all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|a\.?u\.?|-|", c) for c in headers)
-    ):
-        names = _cells(above[-2], separator)  # the last line holds only the units
-        if len(names) == len(headers):
-            units = [unit.strip("()[]-") for unit in headers]
-            headers = [
-                f"{n} ({u})" if u and not n.endswith(f"_{u}") else n
-                for n, u in zip(names, units, strict=True)
-            ]
-
-    commas = [c for _, cells in rows[start:] for c in cells if "," in c and _is_number(c)]
-    if commas and separator != ";" and all(_GROUPED.fullmatch(cell) for cell in commas):
-        raise InputError(
-            f'{path}: "{commas[0]}" could hold a decimal comma or a thousands separator. '
-            "Save the file with decimal points, and without digit grouping."
-        )
-    return separator, first, headers, "," if commas else "."
-
-
-def _numbers(cells: Any, decimal: str) -> tuple[Array, str | None]:
-    """The values, and the first cell that is no number."""
+def as_numbers(cells: Any, decimal: str) -> tuple[Array, Array]:
+    """A column's values, and which of its cells hold something that is no number."""
     import pandas
 
     if cells.dtype.kind in "fiub":
         values = cells.to_numpy(np.float64)
-        return values, "inf" if np.isinf(values).any() else None
+        return values, np.isinf(values)
     text = cells.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-")
-    text = text.mask(text.isin(_MISSING))
-    clean = (
-        text.mask(text.str.contains(".", regex=False, na=False)).str.replace(",", ".")
-        if decimal == ","
-        else text
-    )
+    clean = text = text.mask(text.isin(MISSING))
+    if decimal == ",":  # then 1.234 may be a grouped number, but 0.5 and 1.25 cannot be
+        clean = text.mask(text.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", na=False))
+        clean = clean.str.replace(",", ".")
     values = pandas.to_numeric(clean, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    wrong = text[~np.isfinite(values) & text.notna()]
-    return values, str(wrong.iloc[0]) if len(wrong) else None
-
-
-def _locate(path: Path, first: int, cell: str) -> str:
-    with path.open(**_TEXT) as file:
-        number = next((k + 1 for k, line in enumerate(file) if k >= first and cell in line), None)
-    return f"line {number}, " if number else ""
+    return values, ~np.isfinite(values) & text.notna().to_numpy()

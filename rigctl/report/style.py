@@ -15,6 +15,10 @@ RC: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "savefig.dpi": 110,
+    # Text stays text in vector files, so that a drawing program can edit it.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "rigctl",
     "text.parse_math": False,  # odor names are text, dollar signs included
 }
 

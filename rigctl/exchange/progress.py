@@ -1,0 +1,10 @@
+"""How long jobs say where they are."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float], None]
+"""Takes what is being done, and the share of it that is finished. Raising cancels the job."""
+
+
+def quiet(what: str, share: float) -> None:
+    """For callers that show no progress."""
