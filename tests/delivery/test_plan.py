@@ -22,9 +22,13 @@ def only(*phases):
     return Only()
 
 
+def flows_of(rig, phase):
+    return plumbing.flows(rig, plumbing.requests(rig, phase), phase)
+
+
 @given(ppm=st.floats(3, 220), carrier=st.sampled_from(["fixed", "complementary"]))
 def test_the_flows_mix_to_the_concentration_asked_for(fly_rig, ppm, carrier):
-    flows, _ = plumbing.flows(fly_rig, "acetone", Phase("p", 1, ppm=ppm, carrier=carrier))
+    flows, _ = flows_of(fly_rig, Phase("p", 1, odor="acetone", ppm=ppm, carrier=carrier))
     assert 1000 * flows["odor"] / (flows["odor"] + flows["air"]) == pytest.approx(ppm)
     assert flows["air"] == pytest.approx(700 if carrier == "fixed" else 750 - flows["odor"])
 
@@ -94,7 +98,7 @@ def test_a_triangle_ends_without_a_puff_while_its_valve_shuts(fly_rig):
 @given(dilution=st.floats(0.0011, 0.09), carrier=st.sampled_from(["fixed", "complementary"]))
 def test_the_dilutor_gives_the_dilution_asked_for(dilution, carrier):
     rig = rigctl.load_rig(Path(__file__).parents[2] / "examples/rigs/two-cassettes.toml")
-    flows, _ = plumbing.flows(rig, "pinene", Phase("p", 1, dilution=dilution, carrier=carrier))
+    flows, _ = flows_of(rig, Phase("p", 1, odor="pinene", dilution=dilution, carrier=carrier))
     supply, drawn = 500 + flows["odor2"] + flows["air2"], flows.get("vacuum", 0)
     mixed = flows["odor2"] / supply * (supply - drawn) / (supply - drawn + flows.get("makeup", 0))
     assert mixed == pytest.approx(dilution)
