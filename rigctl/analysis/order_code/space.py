@@ -11,6 +11,8 @@ from .distances import kendall_distances
 from .embedding import embeddings
 
 ACCEPTABLE_STRESS = 0.05
+_NEGLIGIBLE_STRESS = 0.001
+_CLEAR = 0.85  # of the shuffled stress
 
 
 class Space:
@@ -59,9 +61,13 @@ class StressCurve:
 
     @property
     def elbow(self) -> int | None:
-        """The dimension past which more axes help no more than they help shuffled data."""
-        ratio = self.stress / np.maximum(self.shuffled, 1e-9)
-        return int(self.dims[ratio.argmin()])
+        """The dimension past which more axes help no more than they help shuffled data.
+
+        None if that lies beyond the curve, or if the data are much like their shuffle.
+        """
+        ratio = (self.stress + _NEGLIGIBLE_STRESS) / (self.shuffled + _NEGLIGIBLE_STRESS)
+        best = ratio.argmin()
+        return int(self.dims[best]) if best + 1 < len(ratio) and ratio[best] < _CLEAR else None
 
 
 def stress_curve(space: Space, tuning: Array, options: Options) -> StressCurve:
