@@ -25,8 +25,17 @@ FAULTS = {
     "stalled-spikes": "Open Ephys falls silent.",
     "stuck-valve": "The valve nearest the animal stays open, once it has opened.",
     "leak": "The odor lines reach half of their setpoints.",
+    "leaky-vial": "An open vial loses 1.2% of the total flow to the room.",
+    "weeping-vial": "Shut vials pass 4% of their line's flow.",
+    "unbalanced": "The flow at the animal changes as the odor is switched on.",
+    "sluggish-flow": "The odor lines' controllers take a second to follow.",
+    "swapped-readbacks": "The first two flow controllers' readback wires are swapped.",
+    "dirty-tubing": "Half of the odor sticks to the walls for 8 s.",
+    "long-tubing": "Odor takes 0.6 s longer to arrive.",
+    "pid-gain": "The PID's gain is turned up tenfold.",
     "empty-vial": "The vials give no odor.",
     "dead-sensor": "The electrodes and the sniff sensor read 0 V.",
+    "damaged-cell": "The A neurons fire 25 Hz faster, with or without odor.",
     "dead-pid": "The PID reads 0 V.",
     "dead-loopback": "The final valve's loopback reads 0 V.",
     "slow-disk": "The disk stalls for 4 s.",
@@ -50,6 +59,7 @@ def parse(texts: list[str], rig: Rig) -> dict[str, int]:
     )
     needs |= dict.fromkeys(("stalled-spikes", "dropped-spikes"), bool(rig.spikes))
     needs["dead-loopback"] = bool(rig.final_valve)
+    needs["swapped-readbacks"] = sum(flow.measured_by_daq for flow in rig.flow.values()) > 1
     ticks = {}
     for text in texts:
         name, _, seconds = text.partition("@")

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from rigctl.config.parts import PidConfig
 from rigctl.config.rig import Rig
 
 from .airflow import Airflow
-from .dynamics import Floats, Lag, stream
+from .dynamics import Floats
 from .faults import Faults
 from .mouse import LOGIC_HIGH_V, Mouse
+from .pid import Pid
 from .preparation import Preparation
 from .settings import SimSettings
 from .truth import TruthLog
 
 _READBACK_ZERO_V = 0.01
-_PID_ZERO_V = 0.05
+_OUTLET_V_PER_SCCM = 0.002
 
 
 class World:
@@ -35,7 +37,13 @@ class World:
         self.serial_valves: dict[str, bool] = {}
         self.airflow = Airflow(rig, settings, seed, faults)
         self.truth = TruthLog(folder)
-        self._pid_lag, self._pid_rng = Lag(0.0006), stream(seed, "pid")
+        self._pids = {
+            name: Pid(name, sensor, rig, settings, seed)
+            for name, sensor in rig.sensors.items()
+            if isinstance(sensor, PidConfig)
+        }
+        # The reference is chosen to leave the neuron alone.
+        self._stimulating = np.array([name != rig.reference for name in rig.vials], float)
         self.preparation = Preparation(rig, settings, seed, faults, self.truth)
         self.mouse = Mouse(rig, settings, seed, faults, self.truth)
         self.open_ephys, self.microscope = self.preparation.open_ephys, self.mouse.microscope
@@ -49,23 +57,25 @@ class World:
             if "line" in valve
         }
         energised |= {key: off + on for key, on in self.serial_valves.items()}
+        if rig.final_valve and rig.final_valve.hardware_gate:
+            energised["final_valve"] = self.mouse.gate(energised["final_valve"]) > 0
         flows, ppm = self.airflow.advance(self._setpoints(outputs, off), energised, n)
-        total_ppm = ppm.sum(axis=0)
+        total_ppm = self._stimulating @ ppm
         self.truth.series("concentration_ppm", total_ppm)
         inputs = self._readbacks(flows)
         inputs |= self.mouse.advance(ppm, outputs, energised.get("light", off + 1))
         sync = outputs.get(rig.spikes.sync, off) if rig.spikes else off
         signals = self.preparation.advance(total_ppm, sync)
-        pid = self._pid_lag(total_ppm).repeat(self.per_tick)
+        signals |= {name: pid.advance(ppm, self.faults) for name, pid in self._pids.items()}
+        if rig.outlet_flow:
+            signals[rig.outlet_flow] = _OUTLET_V_PER_SCCM * self.airflow.outlet_sccm
         for name, sensor in self.file["sensors"].items():
-            if rig.sensors[name].kind == "stimulus":
-                signals[name] = self._pid_volts(pid, sensor)
             dead = "dead-pid" if rig.sensors[name].kind == "stimulus" else "dead-sensor"
             if name in signals and dead not in self.faults:
                 inputs[sensor["channel"]] = signals[name]
         if rig.final_valve and "dead-loopback" not in self.faults:
-            line = self._valves["final_valve"]["line"]
-            inputs[rig.final_valve.loopback] = LOGIC_HIGH_V * outputs.get(line, off)
+            high = energised["final_valve"] == self._valves["final_valve"]["active_high"]
+            inputs[rig.final_valve.loopback] = LOGIC_HIGH_V * high
         self.tick += n
         return inputs
 
@@ -94,11 +104,7 @@ class World:
                 inputs[flow["readback"]] = zero + np.maximum(
                     share * (full - zero), _READBACK_ZERO_V
                 )
+        if "swapped-readbacks" in self.faults:
+            first, second = list(inputs)[:2]
+            inputs[first], inputs[second] = inputs[second], inputs[first]
         return inputs
-
-    def _pid_volts(self, ppm: Floats, sensor: dict[str, Any]) -> Floats:
-        zero, gain = _PID_ZERO_V, self.settings.pid_v_per_ppm
-        if sensor.get("ppm_per_v"):
-            zero, gain = sensor["zero_v"], 1 / sensor["ppm_per_v"]
-        noise = self.settings.pid_noise_v * self._pid_rng.standard_normal(len(ppm))
-        return np.minimum(zero + gain * ppm + noise, 10)

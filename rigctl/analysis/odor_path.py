@@ -96,7 +96,9 @@ def fit(some: Sequence[Pulse], *, rate_hz: float) -> OdorPath:
         unit, gain = shape(x)
         return (gain * unit - seen) / max(float(np.abs(seen).max()), 1e-12)
 
-    tries = [np.array([d, 0.004, 0.005, 0.2, 0.05, 0.1, 1, 0.05, 0.1]) for d in np.geomspace(2e-3, 1, 30)]
+    tries = [
+        np.array([d, 0.004, 0.005, 0.2, 0.05, 0.1, 1, 0.05, 0.1]) for d in np.geomspace(2e-3, 1, 30)
+    ]
     start = min(tries, key=lambda x: float(np.sum(misfit(x) ** 2)))
     best = least_squares(misfit, start, bounds=(_LOW, _HIGH), x_scale=start, max_nfev=40).x
     return path(best, shape(best)[1])

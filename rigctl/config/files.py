@@ -42,8 +42,12 @@ def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = N
         if not overrides:
             return protocol
         return validate(type(protocol), override(protocol.model_dump(), overrides), "protocol")
-    path = Path(protocol)
-    data = _read(path, "protocol")
+    return protocol_from(_read(Path(protocol), "protocol"), Path(protocol), overrides)
+
+
+def protocol_from(data: dict[str, Any], path: Path, overrides: Overrides | None = None) -> Protocol:
+    """The protocol that a file at `path` would give, if it held `data`."""
+    data = copy.deepcopy(data)
     _anchor(data, path, "analysis", "glomeruli", "rois")
     data = override(data, overrides)
     if "protocol" not in data:

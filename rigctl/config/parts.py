@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from rigctl.model.base import TICK_HZ, Settings
 from rigctl.model.streams import Kind
@@ -122,6 +122,25 @@ class SensorConfig(Part):
 
     def terminals(self) -> dict[str, str]:
         return self._given("channel")
+
+
+class PidConfig(SensorConfig):
+    kind: ClassVar[Kind] = "stimulus"
+
+    gain: float = Field(1, gt=0, description="The setting of its gain switch, such as 1, 5 or 10.")
+    reference: str | None = Field(
+        None, description="A vial of known headspace, puffed now and then to track the lamp."
+    )
+    ppm_per_v: PositiveFloat | dict[str, PositiveFloat] | None = Field(
+        None, description="Your own calibration at this gain: one number, or one for each odor."
+    )
+    zero_v: float = Field(0, description="The reading in clean air, used with ppm_per_v.")
+
+    def stated(self, odor: str | None) -> float | None:
+        """An odor's ppm per volt, as far as the rig file tells."""
+        return (
+            self.ppm_per_v.get(odor or "") if isinstance(self.ppm_per_v, dict) else self.ppm_per_v
+        )
 
 
 class CameraConfig(Part):

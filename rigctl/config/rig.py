@@ -13,6 +13,7 @@ from pydantic import (
 
 from rigctl.errors import suggest
 from rigctl.model.base import Settings
+from rigctl.model.commissioning import Record
 
 from . import registry
 from .parts import (
@@ -21,6 +22,7 @@ from .parts import (
     FlowConfig,
     InputName,
     Part,
+    PidConfig,
     Role,
     SensorConfig,
     SpikesConfig,
@@ -49,12 +51,21 @@ class Vial(Settings):
     )
     odor: str | None = Field(None, description="What it holds. Default: the vial's name.")
     flow: str | None = Field(None, description="The odor line, if the rig has several.")
+    standard: bool = Field(
+        False, description="headspace_ppm is known, so it can calibrate the PID."
+    )
+    response_factor: float | None = Field(
+        None, gt=0, description="The ppm of it that the PID reads as 1 ppm of isobutylene."
+    )
 
 
 class FinalValve(Settings):
     valve: AnyValve = Field(description="Swaps the stream from the exhaust to the animal.")
     loopback: InputName = Field(description="The input that records the valve's line.")
     odor_delay_s: float = Field(0, ge=0, le=2, description="From this valve to the nose.")
+    hardware_gate: bool = Field(
+        False, description="Its line arms a device of yours, which opens it at an exhalation."
+    )
 
 
 class Quality(Settings):
@@ -86,8 +97,10 @@ class Rig(Settings):
     )
     camera: Annotated[SerializeAsAny[CameraConfig], _by_driver("camera")] | None = None
     spikes: Annotated[SerializeAsAny[SpikesConfig], _by_driver("spikes")] | None = None
+    outlet_flow: str | None = Field(None, description="A sensor of the flow at the animal's place.")
     quality: Quality = Field(default_factory=Quality)
     simulation: dict[str, Any] = Field(default_factory=dict, description="Used only by --sim.")
+    commissioning: tuple[Record, ...] = Field((), description="Read from beside the rig file.")
 
     def with_role(self, role: Role) -> list[str]:
         return [name for name, flow in self.flow.items() if flow.role == role]
@@ -111,6 +124,30 @@ class Rig(Settings):
 
     def line_of(self, vial: str) -> str:
         return self.vials[vial].flow or self.odor_lines[0]
+
+    def odor_of(self, vial: str) -> str:
+        return self.vials[vial].odor or vial
+
+    @property
+    def pid(self) -> PidConfig | None:
+        first = self.sensors.get(self.sensor("stimulus") or "")
+        return first if isinstance(first, PidConfig) else None
+
+    @property
+    def reference(self) -> str | None:
+        return self.pid.reference if self.pid else None
+
+    def commissioned(self, procedure: str) -> dict[str, Any]:
+        """What a procedure last measured, if the rig passed it."""
+        found = [record for record in self.commissioning if record.procedure == procedure]
+        return found[-1].values if found and found[-1].passed else {}
+
+    def as_used(self, *, simulated: bool) -> Self:
+        """With each procedure's latest record only. A real rig never uses a simulated one."""
+        usable = (record for record in self.commissioning if simulated or not record.simulated)
+        latest = {(record.procedure, record.simulated): record for record in usable}
+        kept = sorted(latest.values(), key=lambda record: record.when)
+        return self.model_copy(update={"commissioning": tuple(kept)})
 
     def sensor(self, kind: str) -> str | None:
         """The name of the first sensor of a kind."""
@@ -164,6 +201,28 @@ class Rig(Settings):
                 raise ValueError(
                     f'{place}: no odor line is named "{line}". {suggest(line, self.odor_lines)}'
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        if self.outlet_flow and self.outlet_flow not in self.sensors:
+            hint = suggest(self.outlet_flow, self.sensors)
+            raise ValueError(f'outlet_flow: no sensor is named "{self.outlet_flow}". {hint}')
+        if not self.pid:
+            return self
+        place, odors = f"sensors.{self.sensor('stimulus')}", [self.odor_of(v) for v in self.vials]
+        if (name := self.reference) and name not in self.vials:
+            raise ValueError(
+                f'{place}.reference: no vial is named "{name}". {suggest(name, self.vials)}'
+            )
+        for odor in self.pid.ppm_per_v if isinstance(self.pid.ppm_per_v, dict) else ():
+            if odor not in odors:
+                raise ValueError(
+                    f'{place}.ppm_per_v: no vial holds "{odor}". {suggest(odor, odors)}'
+                )
+        for name, vial in self.vials.items():
+            if (vial.standard or name == self.reference) and not vial.headspace_ppm:
+                raise ValueError(f"vials.{name}: a standard or reference needs its headspace_ppm")
         return self
 
     @model_validator(mode="after")

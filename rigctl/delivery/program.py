@@ -162,7 +162,10 @@ def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
             raise InputError(f'the rig has no flow "{name}". {suggest(name, layout.flows)}')
         rows[:, layout.flows[name]] = sccm
     if layout.final_valve is not None:
-        rows[:, layout.final_valve] = _reaches_animal(phase)
+        arms = phase.until and rig.final_valve and rig.final_valve.hardware_gate
+        rows[:, layout.final_valve] = (
+            upcoming[layout.final_valve] if arms else _reaches_animal(phase)
+        )
     rows[:, layout.camera] = phase.camera
     layout.with_followers(rows)
     return step

@@ -25,11 +25,14 @@ class Playback:
     def on_connect(self, session: Path, speed: float, block_s: float) -> list[Stream]:
         player: Player = registry.load("player", "session")(session)
         self._player = player
-        self._speed, self._block_s = speed, block_s
+        self._clock, self._block_s = Clock(speed, stepped=True), block_s
         return player.streams(0)
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
+
+    def on_speed(self, speed: float) -> None:
+        self._clock = Clock(speed, stepped=True)
 
     def on_begin(self, order: Order) -> None:
         self._order = order
@@ -61,7 +64,7 @@ class Playback:
             self.on_stop(FinishReason.INTERRUPTED, "The program that ran the replay ended.")
 
     def _play(self, segment: int) -> None:
-        clock, log = Clock(self._speed, stepped=True), Log()
+        log = Log()
         for block in self._player.play(segment, self._block_s):
             for name, rows in block.items():
                 self._write(self._rings[name], rows)
@@ -71,7 +74,7 @@ class Playback:
                 for event in log.events[seen:]:
                     if isinstance(event, TrialRecord):
                         self._supervisor.tell("event", event)
-            clock.pace(self._block_s)
+            self._clock.pace(self._block_s)
             self._listen(0)
             if self._ending:
                 return

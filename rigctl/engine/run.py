@@ -20,6 +20,7 @@ from .interrupts import uninterrupted
 from .link import Worker
 from .orders import Order
 from .referee import Referee
+from .rings import Rings
 from .schedule import Schedule
 
 _ANALYST_RESTARTS = 3
@@ -87,6 +88,14 @@ class Run:
     def n_settled(self) -> int:
         """The planned trials that are behind us."""
         return len(self._schedule.settled) if self._schedule else len(self.trials)
+
+    @property
+    def rings(self) -> Rings:
+        return self._crew.rings
+
+    def set_speed(self, speed: float) -> None:
+        """Of a replay, in times real time. Infinity is as fast as possible."""
+        self._tell("speed", speed)
 
     def stop(self) -> None:
         """Make the rig safe now, and keep what was recorded."""

@@ -29,6 +29,9 @@ class Finding:
     text: str
 
 
+_BEHIND_A_GATE = Finding("final_valve", True, "not tested: your gate opens it only on a breath")
+
+
 def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
     """Unless `actively`, this only listens to the idle rig."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -45,7 +48,7 @@ def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
         recording.finish()
         session = recording.wait()
         if actively and engine.rig.final_valve:
-            yield _final_valve(session)
+            yield _BEHIND_A_GATE if _is_gated(engine) else _final_valve(session)
         for burst in session.segments[0].log.bursts:
             if burst.problem:
                 remedy = "Check its trigger mode, its exposure time, and the exposure wire."
@@ -111,6 +114,10 @@ def _dilutor_test_flow(engine: Engine) -> float:
     return min(*limits, rig.total_sccm) / 4
 
 
+def _is_gated(engine: Engine) -> bool:
+    return bool(engine.rig.final_valve and engine.rig.final_valve.hardware_gate)
+
+
 def _toggle_final_valve(engine: Engine) -> None:
     for k in range(2 * _TOGGLES):
         engine.set_final_valve(k % 2 == 0)
@@ -150,6 +157,7 @@ def _vial(engine: Engine, name: str) -> Finding:
     engine.close_vials()
 
     share = rig.flow[rig.line_of(name)].idle_sccm / rig.total_sccm
+    pid = None if _is_gated(engine) else pid
     if not pid or share * (rig.vials[name].headspace_ppm or 0) < rig.quality.detectable_ppm:
         return Finding(place, True, "switched; only your ear can confirm this one")
     if rise > max(2 * robust_sd(np.diff(before)), 3 * abs(engine.channels[pid].scaling[1])):

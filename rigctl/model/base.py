@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from rigctl.errors import suggest
@@ -25,7 +25,9 @@ def _beside_its_file(value: Any, info: ValidationInfo) -> Any:
     return str(folder / str(value).strip() if folder else value)
 
 
-FilePath = Annotated[str, BeforeValidator(_beside_its_file)]
+FilePath = Annotated[
+    str, BeforeValidator(_beside_its_file), Field(json_schema_extra={"format": "path"})
+]
 """In a protocol file, a path means the same wherever the command is typed."""
 
 

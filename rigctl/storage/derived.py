@@ -82,6 +82,11 @@ class Derived:
             return None
         return StoredArray(self.path / "results" / name).read()
 
+    def results(self) -> Results:
+        names = self._about.get("arrays", ())
+        arrays = {name: StoredArray(self.path / "results" / name).read() for name in names}
+        return Results(self.summary, arrays)
+
     def streams(self, segment: int) -> dict[str, StoredArray]:
         if segment not in self._streams:
             found = sorted((self.path / str(segment)).glob(f"*/{nodes.METADATA}"))

@@ -26,7 +26,7 @@ def flows_of(rig, phase):
     return plumbing.flows(rig, plumbing.requests(rig, phase), phase)
 
 
-@given(ppm=st.floats(3, 220), carrier=st.sampled_from(["fixed", "complementary"]))
+@given(ppm=st.floats(4, 260), carrier=st.sampled_from(["fixed", "complementary"]))
 def test_the_flows_mix_to_the_concentration_asked_for(fly_rig, ppm, carrier):
     flows, _ = flows_of(fly_rig, Phase("p", 1, odor="acetone", ppm=ppm, carrier=carrier))
     assert 1000 * flows["odor"] / (flows["odor"] + flows["air"]) == pytest.approx(ppm)
@@ -36,7 +36,7 @@ def test_the_flows_mix_to_the_concentration_asked_for(fly_rig, ppm, carrier):
 @pytest.mark.parametrize(
     ("protocol", "message"),
     [
-        (Staircase(levels_ppm=[400]), "asks for 400 ppm, but .* 2.667 to 266.7 ppm"),
+        (Staircase(levels_ppm=[400]), "asks for 400 ppm, but .* 3.333 to 333.3 ppm"),
         (Staircase(levels_ppm=[1]), "asks for 1 ppm"),
         (Staircase(odor="aceton"), 'Did you mean "acetone"'),
         (Staircase(step_s=30), "longer than its max_on_s"),
@@ -91,7 +91,7 @@ def test_a_triangle_ends_without_a_puff_while_its_valve_shuts(fly_rig):
     (program,) = programs(Triangles(shapes=1, repeats=1), fly_rig, 0, None)
     rows = np.concatenate([step.render(0, step.n_ticks) for step in program.steps])
     assert len(rows) == 8000
-    assert rows[2999:3050, 1] == pytest.approx(2)  # the odor line's least flow
+    assert rows[2999:3050, 1] == pytest.approx(2.5)  # the odor line's least flow
     assert rows[3050, 1] == 50
 
 

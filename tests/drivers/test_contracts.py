@@ -147,7 +147,7 @@ def test_a_teensy_vial_shuts_even_if_something_else_was_switched_on(zoo):
     ("keys", "unit", "at_2_v"),
     [
         ({"driver": "pid"}, "V", 2),
-        ({"driver": "pid", "ppm_per_v": 40, "zero_v": 0.5}, "ppm", 60),
+        ({"driver": "pid", "ppm_per_v": 40, "zero_v": 0.5}, "V", 2),
         ({"driver": "sniff", "sensor": "flow", "polarity": "positive"}, "V", 2),
         ({"driver": "electrode", "gain": 500}, "mV", 4),
         ({"driver": "voltage"}, "V", 2),
