@@ -2,7 +2,10 @@ from . import analysis as analysis
 from . import delivery as delivery
 from . import errors as errors
 from . import storage as storage
+from .api.files import attach_movie as attach_movie
+from .api.files import export as export
 from .api.files import import_files as import_files
+from .api.files import tables as tables
 from .api.reports import analyze as analyze
 from .api.rig import check as check
 from .api.rig import connect as connect
@@ -14,6 +17,7 @@ from .api.sessions import exclude as exclude
 from .api.sessions import open_session as open_session
 from .api.sessions import replay as replay
 from .api.sessions import verify as verify
+from .api.studies import open_study as open_study
 from .config.files import load_protocol as load_protocol
 from .config.files import load_rig as load_rig
 from .config.rig import Rig as Rig

@@ -47,7 +47,7 @@ def check(
     """The trials, duration and disk need. Raises if the rig cannot run the protocol."""
     loaded, wired = _load(protocol, rig, overrides)
     job.analysis_on(wired, loaded.analysis)
-    return plan.check(loaded, wired, job.choose_seed(seed), max_trials)
+    return plan.check(loaded.on_rig(wired), wired, job.choose_seed(seed), max_trials)
 
 
 def connect(

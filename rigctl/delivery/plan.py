@@ -58,7 +58,7 @@ class Plan:
 
 def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
     layout = Layout(rig)
-    trials = protocol.trials(np.random.default_rng(seed))
+    trials = protocol.remaining(np.random.default_rng(seed))
     for planned, trial in enumerate(islice(trials, max_trials)):
         yield compile_trial(trial, planned, rig, layout)
 

@@ -19,7 +19,7 @@ from rigctl.model.subject import Subject
 from rigctl.storage.create import create_segment, create_session
 from rigctl.storage.session import Session
 
-from . import job, locks
+from . import job, locks, puff, recent
 from .connection import Connection
 from .interrupts import uninterrupted
 from .link import result
@@ -48,6 +48,15 @@ class Engine(Connection):
         if not self.rig.camera:
             raise InputError("The rig has no [camera].")
         self._manual({self._layout.camera: bool(imaging)})
+
+    def puff(self, odor: str, duration_s: float = 0.5) -> None:
+        puff.puff(self, odor, duration_s)
+
+    def save_recent(
+        self, out: PathLike, seconds: float = recent.LONGEST_S, **options: Any
+    ) -> Session:
+        """Make a session of the last seconds. It takes `subject` and `analysis`."""
+        return recent.save(self, out, seconds, **options)
 
     def start(
         self,

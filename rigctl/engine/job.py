@@ -55,6 +55,7 @@ def prepare(
     max_trials: int | None,
     resume: bool,
 ) -> Job:
+    protocol = protocol.on_rig(rig)
     earlier = Session(out) if resume else None
     if earlier:
         seed = _seed_to_resume(earlier, protocol, simulated, seed)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rigctl.analysis.arrays import Array
 
-EXCLUDE, ROIS = "exclude", "rois"
+EXCLUDE, ROIS, MOVIE = "exclude", "rois", "movie"
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """What a protocol asks of the rig: trials made of phases."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from .base import Settings
 from .settings import AnalysisSettings
@@ -75,10 +76,25 @@ class Protocol(Settings):
     """Subclass this: fields are the parameters, and `trials` makes the trials."""
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
+    already_recorded: dict[str, NonNegativeInt] = Field(
+        default_factory=dict, description="By condition, how many of the first trials to leave out."
+    )
 
     @abstractmethod
     def trials(self, rng: np.random.Generator) -> Iterable[Trial]:
         """The trials in order. Draw only on `rng`, so that the stored seed repeats them."""
+
+    def on_rig(self, rig: Any) -> Self:
+        """The protocol as it will run on this `Rig`, which is also what the session stores."""
+        return self
+
+    def remaining(self, rng: np.random.Generator) -> Iterator[Trial]:
+        """`trials`, without those that earlier sessions recorded."""
+        seen: Counter[str] = Counter()
+        for trial in self.trials(rng):
+            seen[trial.condition] += 1
+            if seen[trial.condition] > self.already_recorded.get(trial.condition, 0):
+                yield trial
 
     @property
     def adaptive(self) -> bool:

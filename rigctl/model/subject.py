@@ -17,4 +17,7 @@ class Subject(Settings):
     sex: Literal["female", "male", "unknown"] = Field("unknown", description="Its sex.")
     age_days: float | None = Field(None, ge=0, description="Its age at the recording.")
     experimenter: str | None = Field(None, description="Who made the recording.")
-    notes: str | None = Field(None, description="Anything else, such as how the vials were mixed.")
+    notes: str | None = Field(None, description="Anything else.")
+    vials: dict[str, str] = Field(
+        default_factory=dict, description="By vial: how it was mixed, its lot, when it was filled."
+    )

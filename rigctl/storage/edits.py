@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from rigctl.model.edits import Edit
+from rigctl.model.edits import MOVIE, Edit
 
 from . import nodes
 from .array import StoredArray
@@ -19,6 +19,21 @@ def read_edits(session: Path) -> list[Edit]:
         values = StoredArray(path / "values").read() if about["streams"] else None
         found.append(Edit(about["kind"], about["details"], values, about["when"]))
     return found
+
+
+def movie_path(session: Path, number: int) -> Path:
+    """Where the movie of an edit lies, with a group for each segment."""
+    return session / "movies" / str(number)
+
+
+def attached_movies(session: Path, edits: list[Edit]) -> dict[int, Path]:
+    """By segment. A later movie replaces an earlier one."""
+    return {
+        segment: movie_path(session, number) / str(segment)
+        for number, edit in enumerate(edits)
+        if edit.kind == MOVIE
+        for segment in range(edit.details["segments"])
+    }
 
 
 def store_edit(session: Path, number: int, edit: Edit) -> None:

@@ -17,13 +17,18 @@ from .create import segment_path
 
 
 class Segment:
-    def __init__(self, session: Path, index: int, excluded: Mapping[int, str]) -> None:
+    def __init__(
+        self, session: Path, index: int, excluded: Mapping[int, str], movie: Path | None = None
+    ) -> None:
+        """`movie` holds frames that were attached later, and the events with their bursts."""
         self.index, self.excluded = index, excluded
         self.path = segment_path(session, index)
         self.about: dict[str, Any] = nodes.read_node(self.path)["attributes"]
         # Events first: while a session is live, they must not run ahead of the data.
         names = sorted(self.about["streams"], key=lambda name: name != EVENTS)
         self.arrays = {name: StoredArray(self.path / name) for name in names}
+        if movie and FRAMES not in names:  # a replay holds them as its own
+            self.arrays |= {name: StoredArray(movie / name) for name in (EVENTS, FRAMES)}
 
     @cached_property
     def log(self) -> Log:

@@ -23,7 +23,7 @@ from . import nodes
 from .array import StoredArray
 from .create import FORMAT, count_segments
 from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
-from .edits import read_edits
+from .edits import attached_movies, read_edits
 from .frames import Frames
 from .segment import Segment
 
@@ -47,7 +47,8 @@ class Session:
         n = count_segments(self.path)
         edited = edited_path(self.path, n, len(self.edits))
         self.derived = Derived(edited if nodes.exists(edited) else live_path(self.path))
-        self.segments = [Segment(self.path, k, excluded(self.edits)) for k in range(n)]
+        left_out, movies = excluded(self.edits), attached_movies(self.path, self.edits)
+        self.segments = [Segment(self.path, k, left_out, movies.get(k)) for k in range(n)]
 
     def __repr__(self) -> str:
         return f"<Session {self.path}: {self.finish_reason}, {self.trials_completed} trials>"

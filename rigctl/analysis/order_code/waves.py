@@ -46,7 +46,9 @@ def correlations(a: Array, b: Array) -> Array:
     """Column by column; NaN where either is constant."""
     a, b = a - a.mean(axis=0), b - b.mean(axis=0)
     with np.errstate(invalid="ignore"):
-        found: Array = np.sum(a * b, axis=0) / np.sqrt(np.sum(a * a, axis=0) * np.sum(b * b, axis=0))
+        found: Array = np.sum(a * b, axis=0) / np.sqrt(
+            np.sum(a * a, axis=0) * np.sum(b * b, axis=0)
+        )
     return found
 
 
