@@ -11,7 +11,18 @@ from rigctl.analysis.edges import edges
 from rigctl.config.rig import Rig
 from rigctl.delivery.program import Measurement
 from rigctl.devices.board import LOGIC_LEVELS_V
-from rigctl.model.events import Burst, Decision, End, FinishReason, Gap, Note, Span, TrialRecord
+from rigctl.model.events import (
+    Burst,
+    Correction,
+    Decision,
+    End,
+    FinishReason,
+    Gap,
+    Note,
+    Puff,
+    Span,
+    TrialRecord,
+)
 from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, SYNC
 
 from .bursts import Tally
@@ -64,8 +75,14 @@ class Recorder:
             return
         if trial not in self._watched:
             self._watched[trial] = _Watched(self._next_index)
-            self._tell("doing", trial.program.condition)
-            self._next_index += 1
+            self._tell("doing", trial.program.purpose or trial.program.condition)
+            self._next_index += not trial.program.purpose
+            if correction := trial.program.correction:
+                zero, factor = correction
+                time_s = self.seconds(trial.starts[0])
+                self._rings.emit(
+                    Correction(segment=self._segment, time_s=time_s, zero=zero, factor=factor)
+                )
         watched = self._watched[trial]
         watched.blocks.append(np.hstack([means[part], control[part]]))
         while (k := watched.steps_begun) < len(trial.starts) and trial.starts[k] < end:
@@ -139,7 +156,25 @@ class Recorder:
             problems += ["the final valve's loopback was flat"] * bool(odor and not on_off)
             problems += self._judge.problems(signals, odor, program.expected_ppm)
         for problem in {EARLY_ODOR, LATE_ODOR}.intersection(problems):
-            self.danger = f"In trial {watched.index}, {problem}. A valve may be stuck open."
+            place = f"the {program.purpose} puff" if program.purpose else f"trial {watched.index}"
+            self.danger = f"In {place}, {problem}. A valve may be stuck open."
+        pid = next((c.name for c in self._analog if c.kind == "stimulus"), None)
+        measured = Measurement(signals[pid], bounds) if pid else None
+        if program.purpose:
+            puff = Puff(
+                segment=self._segment,
+                time_s=self.seconds(now),
+                purpose=program.purpose,
+                vial=program.condition,
+                start_s=self.seconds(first),
+                stop_s=self.seconds(trial.stop),
+                problems=tuple(
+                    problems + [f"it was {trial.status}"] * (trial.status != "completed")
+                ),
+            )
+            self._rings.emit(puff)
+            self._tell("puff", puff, measured)
+            return
         record = TrialRecord(
             segment=self._segment,
             time_s=self.seconds(now),
@@ -161,8 +196,7 @@ class Recorder:
             problems=tuple(problems),
         )
         self._rings.emit(record)
-        pid = next((c.name for c in self._analog if c.kind == "stimulus"), None)
-        self._tell("event", record, Measurement(signals[pid], bounds) if pid else None)
+        self._tell("event", record, measured)
 
     def decision(self, condition: str, reason: str, now: int) -> None:
         when = {"segment": self._segment, "time_s": self.seconds(now)}

@@ -167,7 +167,7 @@ class Sequencer:
         """After a cut or a change of order, the gap between vials may need more clean air."""
         start, offset = self.hold_until, 0
         for step in program.steps:
-            start = max(start, self._interlocks.clear_at(step.rows[0]) - offset)
+            start = max(start, self._interlocks.clear_at(step.rows.max(axis=0)) - offset)
             offset += 0 if step.gated else step.n_ticks
         return start
 

@@ -110,13 +110,32 @@ class Decision(BaseEvent):
     reason: str
 
 
+class Puff(BaseEvent):
+    """Odor outside any trial: the PID's reference, or the probe that tuning starts from."""
+
+    type: Literal["puff"] = "puff"
+    purpose: Literal["reference", "probe"]
+    vial: str
+    start_s: float
+    stop_s: float
+    problems: tuple[str, ...] = ()
+
+
+class Correction(BaseEvent):
+    """From `time_s` on, the calibrated PID reads (stored value - `zero`) * `factor`."""
+
+    type: Literal["correction"] = "correction"
+    zero: float
+    factor: float
+
+
 class End(BaseEvent):
     type: Literal["end"] = "end"
     reason: FinishReason
     message: str = ""
 
 
-Event = TrialRecord | Span | Burst | Gap | Note | Decision | End
+Event = TrialRecord | Span | Burst | Gap | Note | Decision | Puff | Correction | End
 
 
 def encode(event: Event) -> Array:
@@ -141,6 +160,8 @@ class Log:
         self.gaps: list[Gap] = []
         self.notes: list[Note] = []
         self.decisions: list[Decision] = []
+        self.puffs: list[Puff] = []
+        self.corrections: list[Correction] = []
         self.ends: list[End] = []
         self.n_bytes = 0
         self._partial = b""
