@@ -14,7 +14,10 @@ class SniffConfig(SensorConfig):
     kind: ClassVar[Kind] = "sniff"
 
     sensor: SensorKind = Field(description="What it measures.")
-    polarity: Polarity = Field(description="The way its voltage goes during inhalation.")
+    polarity: Polarity | None = Field(
+        None, description="The way its voltage goes during inhalation. Default: found."
+    )
+    lag_s: float | None = Field(None, gt=0, le=1, description="Its time constant, if known.")
 
 
 class ElectrodeConfig(SensorConfig):
@@ -27,7 +30,7 @@ class Sniff(Sensor[SniffConfig]):
     Config = SniffConfig
 
     def signal(self, name: str) -> Channel:
-        details = {"sensor": self.config.sensor, "polarity": self.config.polarity}
+        details = self.config.model_dump(include={"sensor", "polarity", "lag_s"}, exclude_none=True)
         return Channel(name=name, kind="sniff", unit="V", details=details)
 
 

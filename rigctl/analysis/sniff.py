@@ -1,6 +1,5 @@
-"""Breaths: refined inhalation onsets after the fact, and a causal gate on exhalation."""
+"""Breaths after the fact: which way the sensor points, and when each inhalation starts."""
 
-from collections import deque
 from typing import Literal
 
 import numpy as np
@@ -20,29 +19,31 @@ USUAL_POLARITY: dict[str, Polarity] = {
     "flow": "positive",
 }
 MIN_BREATH_S = 0.06
+_MIN_BREATHS = 4
+_CLEAR_SHAPE = 0.2
+_QUICK_LAG_S = 0.05
 
 
 def inhalation_onsets(
-    signal: ArrayLike, *, rate_hz: float, sensor: str, polarity: Polarity | None = None
+    signal: ArrayLike,
+    *,
+    rate_hz: float,
+    sensor: str,
+    polarity: Polarity | None = None,
+    lag_s: float | None = None,
 ) -> Array:
-    """When each inhalation starts. `polarity` is the way the signal goes during inhalation."""
-    from scipy.ndimage import gaussian_filter1d  # late: acquisition needs only the gate
+    """When each inhalation starts. `polarity` is the way the signal goes during inhalation.
 
-    positive("rate_hz", rate_hz)
-    factor = max(1, int(rate_hz // 1000))
-    x = _sign(sensor, polarity) * block_means(finite("signal", signal), factor)
-    rate = rate_hz / factor
+    Without one, it is found from the breaths' shape or, if that does not tell, is the usual one.
+    `lag_s` is the sensor's time constant, if known, which is then undone.
+    """
+    x, factor = _thinned(signal, rate_hz, sensor)
     if len(x) < 8 or not is_breathing(x):
         return np.empty(0)
-    if sensor == "thermistor":
-        # Temperature integrates the airflow, so its slope stands in for the flow.
-        flow = np.gradient(gaussian_filter1d(x, 0.008 * rate, mode="nearest"))
-    else:
-        # As much air goes out as comes in, so the local mean is the level of no flow.
-        flow = gaussian_filter1d(x, 0.002 * rate, mode="nearest")
-        coarse = max(1, int(rate // 50))
-        level = gaussian_filter1d(block_means(x, min(coarse, len(x))), 0.6 * rate / coarse)
-        flow -= np.interp(np.arange(len(x)), (np.arange(len(level)) + 0.5) * coarse, level)
+    polarity = polarity or find_polarity(x, rate_hz=rate_hz / factor, sensor=sensor, lag_s=lag_s)
+    by_slope = sensor == "thermistor" and not lag_s
+    flow = _slope(x, rate_hz / factor) if by_slope else _airflow(x, rate_hz / factor, lag_s)
+    flow *= sign_of(polarity or USUAL_POLARITY[sensor])
     strong = np.quantile(flow, 0.95)
     rises, falls = edges(flow, 0.05 * strong, 0.25 * strong, was_high=True)
     ends = np.append(falls, len(flow))
@@ -54,7 +55,7 @@ def inhalation_onsets(
         peak = rise + flow[rise : ends[after]].argmax()
         # The upstroke, followed back to no flow, is unmoved by a pause before the breath.
         upstroke = flow[start : peak + 1] / flow[peak]
-        if sensor == "thermistor":
+        if by_slope:
             upstroke = _after_pause(upstroke)
             start = peak + 1 - len(upstroke)
         early, late = _last_crossing(upstroke, 0.2), _last_crossing(upstroke, 0.6)
@@ -64,67 +65,29 @@ def inhalation_onsets(
     return np.array(onsets)
 
 
-class ExhalationGate:
-    """Once armed, waits for an inhalation and then fires as the next exhalation starts."""
-
-    def __init__(self, *, rate_hz: float, sensor: str, polarity: Polarity | None = None) -> None:
-        self._sign = _sign(sensor, polarity)
-        self._slope = sensor == "thermistor"
-        self._span = max(1, round((0.008 if self._slope else 0.003) * rate_hz))
-        self._history: deque[float] = deque(maxlen=round(2 * rate_hz))
-        self._recent: list[float] = []
-        self._levels: tuple[float, float] | None = None
-        self._inhaling = self._armed = False
-
-    def arm(self) -> None:
-        self._armed, self._inhaling, self._levels = True, False, None
-
-    def disarm(self) -> None:
-        self._armed = False
-
-    def feed(self, samples: Array) -> bool:
-        """Whether an exhalation has begun in these samples and is still under way."""
-        values = (self._sign * samples).tolist()
-        self._history.extend(values)
-        self._recent = self._recent[-2 * self._span :] + values
-        if not self._armed or len(self._recent) < 2 * self._span + len(values):
-            return False
-        self._levels = self._levels or self._find_levels()
-        if self._levels is None:
-            return False
-        exhale, inhale = self._levels
-        flow = self._flow(np.array(self._recent))[-len(values) :]
-        self._inhaling |= bool((flow > inhale).any())
-        if self._inhaling and flow[-1] < exhale:
-            self._armed = False
-            return True
-        return False
-
-    def _flow(self, x: Array) -> Array:
-        means = np.convolve(x, np.full(self._span, 1 / self._span), "valid")
-        return means[self._span :] - means[: -self._span] if self._slope else means
-
-    def _find_levels(self) -> tuple[float, float] | None:
-        history = np.array(self._history)
-        if not is_breathing(history):
-            return None
-        flow = self._flow(history)
-        low, high = np.quantile(flow, [0.05, 0.95])
-        still = flow.mean()
-        # A sensor that has just died leaves a history with breaths in it, but no two levels.
-        if not min(high - still, still - low) > 5 * robust_sd(np.diff(flow)):
-            return None
-        # A thermistor starts to warm while the inhalation is still slowing down.
-        depth = 0.6 if self._slope else 0.15
-        return still + depth * (low - still), still + 0.3 * (high - still)
+def find_polarity(
+    signal: ArrayLike, *, rate_hz: float, sensor: str, lag_s: float | None = None
+) -> Polarity | None:
+    """The way the signal goes during inhalation, or None if the breaths' shape does not tell."""
+    x, factor = _thinned(signal, rate_hz, sensor)
+    rate_hz /= factor
+    if len(x) < 8 or not is_breathing(x):
+        return None
+    if sensor != "thermistor" or lag_s:
+        return _polarity_of(_airflow(x, rate_hz, lag_s), rate_hz)
+    # An unknown lag can mimic the other polarity, so a slow and a quick sensor must agree.
+    slope = _slope(x, rate_hz)
+    found = _polarity_of(slope, rate_hz)
+    if not found or found != _polarity_of(_airflow(x, rate_hz, _QUICK_LAG_S), rate_hz):
+        return None
+    low, high = np.quantile(sign_of(found) * slope, [0.05, 0.95])
+    return found if high > -1.1 * low else None
 
 
-def _sign(sensor: str, polarity: Polarity | None) -> int:
-    if sensor not in USUAL_POLARITY:
-        raise InputError(f'There is no sensor "{sensor}". {suggest(sensor, USUAL_POLARITY)}')
-    if polarity not in (None, "positive", "negative"):
+def sign_of(polarity: Polarity) -> int:
+    if polarity not in ("positive", "negative"):
         raise InputError(f'polarity must be "positive" or "negative", not {polarity!r}.')
-    return 1 if (polarity or USUAL_POLARITY[sensor]) == "positive" else -1
+    return 1 if polarity == "positive" else -1
 
 
 def is_breathing(x: Array) -> bool:
@@ -132,14 +95,64 @@ def is_breathing(x: Array) -> bool:
     return bool(x.std() > 1.5 * robust_sd(np.diff(x, 2)) / np.sqrt(6) and np.ptp(x) > 0)
 
 
+def _thinned(signal: ArrayLike, rate_hz: float, sensor: str) -> tuple[Array, int]:
+    """The signal at under 2 kHz, and the samples behind each of its values."""
+    if sensor not in USUAL_POLARITY:
+        raise InputError(f'There is no sensor "{sensor}". {suggest(sensor, USUAL_POLARITY)}')
+    positive("rate_hz", rate_hz)
+    factor = max(1, int(rate_hz // 1000))
+    return block_means(finite("signal", signal), factor), factor
+
+
+def _smoothed(x: Array, sd: float) -> Array:
+    """By a Gaussian. Acquisition calls this, and cannot wait for SciPy to load."""
+    reach = int(4 * sd + 0.5)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sd) ** 2)
+    return np.convolve(np.pad(x, reach, "symmetric"), bell / bell.sum(), "valid")
+
+
+def _slope(x: Array, rate_hz: float) -> Array:
+    """Temperature integrates the airflow, so its slope stands in for the flow."""
+    return np.asarray(np.gradient(_smoothed(x, 0.008 * rate_hz)))
+
+
+def _airflow(x: Array, rate_hz: float, lag_s: float | None) -> Array:
+    if lag_s:
+        x = _smoothed(x, 0.008 * rate_hz) + lag_s * rate_hz * _slope(x, rate_hz)
+    # As much air goes out as comes in, so the local mean is the level of no flow.
+    coarse = min(max(1, int(rate_hz // 50)), len(x))
+    level = _smoothed(block_means(x, coarse), 0.6 * rate_hz / coarse)
+    level = np.interp(np.arange(len(x)), (np.arange(len(level)) + 0.5) * coarse, level)
+    return np.asarray(_smoothed(x, 0.002 * rate_hz) - level)
+
+
+def _polarity_of(flow: Array, rate_hz: float) -> Polarity | None:
+    """An inhalation is the briefer half of a breath, and turns into the other without a pause."""
+    low, high = np.quantile(flow, [0.05, 0.95])
+    ups, downs = edges(flow, 0.4 * low, 0.4 * high, was_high=bool(flow[0] > 0))
+    if min(len(ups), len(downs)) < _MIN_BREATHS:
+        return None
+    turns = np.sort(np.concatenate([ups, downs]))
+    strong = np.cumsum((flow > 0.4 * high) | (flow < 0.4 * low))
+    lobes = np.diff(strong[turns - 1])
+    pauses = np.diff(turns) - lobes
+    # Each row compares, breath by breath, the downward half with the upward one.
+    first = int(turns[0] != ups[0])
+    n = (len(lobes) - first) // 2
+    halves = np.array([lobes, pauses + 0.01 * rate_hz])[:, first : first + 2 * n]
+    cues = np.log(halves[:, 1::2] / halves[:, ::2]).mean(axis=0)
+    clear = abs(cues.mean()) > max(_CLEAR_SHAPE, 3 * cues.std() / np.sqrt(n))
+    return ("positive" if cues.mean() > 0 else "negative") if clear else None
+
+
 def _after_pause(upstroke: Array) -> Array:
-    """A thermistor cools in a pause too. The inhalation is the rise from the dip that follows."""
+    """A thermistor cools in a pause too. The inhalation is the rise from the knee that follows."""
     back = upstroke[::-1]
-    dips = np.minimum.accumulate(back)
-    if not len(humps := np.flatnonzero((back - dips > 0.03) & (dips < 0.75))):
+    steps = -np.diff(back)
+    knees = np.flatnonzero((steps < 0.3 * np.maximum.accumulate(steps)) & (back[1:] < 0.75))
+    if not len(knees):
         return upstroke
-    foot = int(back[: humps[0]].argmin())
-    level = max(back[foot], 0)
+    level = max(back[foot := knees[0] + 1], 0)
     rise: Array = (upstroke[-foot - 1 :] - level) / (1 - level)
     return rise
 

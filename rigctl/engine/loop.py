@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from rigctl.analysis.arrays import Array, block_means
-from rigctl.analysis.sniff import ExhalationGate
+from rigctl.analysis.gate import ExhalationGate
 from rigctl.delivery.interlocks import Measured
 from rigctl.devices.hardware import Hardware, blame
 from rigctl.devices.wire import Clock
@@ -24,6 +24,10 @@ from .sequencer import Sequencer
 _REAL_TIME_BLOCK_TICKS = 10
 _WRITE_TICKS = 20
 _FLOW_AVERAGE_TICKS = 50
+_NO_POLARITY = (
+    "The breaths did not show which way is inhalation, so the final valve stayed shut. Check the "
+    "sensor, and set sensors.{}.polarity in the rig file."
+)
 
 
 class Loop:
@@ -88,6 +92,7 @@ class Loop:
             self.go_idle()
         with blame("daq"):
             self._board.daq.stop()
+            self._rings.mark_restart()
             self._board.start(self.sequencer.render(self._lead, {}), triggered=triggered)
         self.outputs_cut, self.clock_started = False, self.sequencer.played
         if self._hardware.spikes:
@@ -193,9 +198,11 @@ class Loop:
             return
         sequencer = self.sequencer
         if self._gate.feed(means[:, sniff[0]]) and sequencer.gated:
-            sequencer.open_gate()
+            level = self._gate.threshold
+            sequencer.open_gate(None if level is None else float(sniff[1].in_unit(np.array(level))))
         if not (sequencer.gated and sequencer.current):
-            self._gate.disarm()
+            if self._gate.disarm() and not self._gate.polarity:
+                sequencer.notices.append(_NO_POLARITY.format(sniff[1].name))
         elif self._armed_for != sequencer.current.starts[-1]:
             self._armed_for = sequencer.current.starts[-1]
             self._gate.arm()

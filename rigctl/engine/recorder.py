@@ -19,6 +19,7 @@ from rigctl.model.events import (
     FinishReason,
     Gap,
     Note,
+    Opening,
     Puff,
     Span,
     TrialRecord,
@@ -31,6 +32,7 @@ from .quality import EARLY_ODOR, LATE_ODOR, Judge
 from .rings import Rings
 from .sequencer import Running
 
+_LOOPBACK_TICKS = 1000
 _LOST = "messages from the spike source were lost"
 
 
@@ -39,6 +41,7 @@ class _Watched:
     index: int
     blocks: list[Array] = field(default_factory=list)
     steps_begun: int = 0
+    opened: bool = False
     problems: list[str] = field(default_factory=list)
 
 
@@ -58,6 +61,7 @@ class Recorder:
         self._analog = rings[ANALOG].stream.channels
         self._control = rings[CONTROL].stream.channels
         self._frame_rate_hz = rig.camera.rate_hz if rig.camera else 0
+        self._loopback = next((c for c in self._analog if c.kind == "valve"), None)
         self._judge = Judge(rig, list(self._analog))
         self._watched: dict[Running, _Watched] = {}
         self.danger: str | None = None
@@ -98,6 +102,37 @@ class Recorder:
                     condition=trial.program.condition,
                 )
                 self._rings.emit(span)
+        if not (watched.opened or trial.program.purpose) and (
+            self._loopback or self._frame_rate_hz
+        ):
+            self._announce(trial, watched, end)
+
+    def _announce(self, trial: Running, watched: _Watched, now: int) -> None:
+        """Tell the analysis as soon as the odor is on, so that it need not wait for the record."""
+        program = trial.program
+        if not program.odor_steps or (step := program.odor_steps[0]) >= watched.steps_begun:
+            return
+        on = trigger = trial.starts[step]
+        if self._loopback:
+            # A hardware gate has opened a little before the step begins.
+            watched.opened = now - trigger > _LOOPBACK_TICKS  # by then, it is dead
+            column = self._analog.index(self._loopback)
+            counts = np.concatenate([block[:, column] for block in watched.blocks])
+            if not (on_off := self._switching(self._loopback.in_unit(counts))):
+                return
+            on = trial.starts[0] + on_off[0]
+        watched.opened = True
+        opening = Opening(
+            segment=self._segment,
+            time_s=self.seconds(now),
+            trial=watched.index,
+            condition=program.condition,
+            blank=program.blank,
+            odor_on_s=self.seconds(on),
+            trigger_s=self.seconds(trigger),
+            threshold_v=trial.threshold_v,
+        )
+        self._rings.emit(opening)
 
     def burst(self, tally: Tally, now: int) -> None:
         stop = now if tally.stop is None else tally.stop
@@ -223,10 +258,13 @@ class Recorder:
 
     def _odor_times(self, signals: dict[str, Array], odor: slice) -> tuple[float, float] | None:
         """When the final valve's line really switched or, without one, the vial's."""
-        loopback = next((c for c in self._analog if c.kind == "valve"), None)
-        if loopback is None:
+        if self._loopback is None:
             return odor.start, odor.stop
-        volts, active_high = signals[loopback.name], loopback.details["active_high"]
+        return self._switching(signals[self._loopback.name])
+
+    def _switching(self, volts: Array) -> tuple[int, int] | None:
+        assert self._loopback
+        active_high = self._loopback.details["active_high"]
         rises, falls = edges(volts, *LOGIC_LEVELS_V, was_high=not active_high)
         ons, offs = (rises, falls) if active_high else (falls, rises)
         if not len(ons):

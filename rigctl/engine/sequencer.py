@@ -29,6 +29,8 @@ class Running:
     stop: int | None = None
     status: Status = "completed"
     problems: list[str] = field(default_factory=list)
+    threshold_v: float | None = None
+    """The level of the sniff signal that opened its gate."""
 
     def schedule(self, tick: int) -> None:
         """Lay out the steps from `tick`, up to the next gate or to the end."""
@@ -126,9 +128,10 @@ class Sequencer:
         changes += [trial.starts[-1] - self.played for trial in self.trials if trial.stop is None]
         return min([at_most, *(n for n in changes if n > 0)])
 
-    def open_gate(self) -> None:
+    def open_gate(self, threshold_v: float | None = None) -> None:
         trial = self.current
         assert trial
+        trial.threshold_v = threshold_v
         trial.schedule(self.played)
         valve = self._layout.final_valve
         for k, start in enumerate(trial.starts):

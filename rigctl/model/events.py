@@ -46,6 +46,20 @@ class TrialRecord(BaseEvent):
     problems: tuple[str, ...] = ()
 
 
+class Opening(BaseEvent):
+    """A trial's odor is on its way to the animal. The trial's record comes when it is over."""
+
+    type: Literal["opening"] = "opening"
+    trial: int
+    condition: str
+    blank: bool
+    odor_on_s: float
+    trigger_s: float
+    """When rigctl acted: at the sniff, or on seeing a hardware gate open."""
+    threshold_v: float | None = None
+    """The level that the sniff signal crossed, if a level was the trigger."""
+
+
 class Span(BaseEvent):
     """A stretch, from `time_s`, to fit the LNP model on or to score it on."""
 
@@ -135,7 +149,7 @@ class End(BaseEvent):
     message: str = ""
 
 
-Event = TrialRecord | Span | Burst | Gap | Note | Decision | Puff | Correction | End
+Event = TrialRecord | Opening | Span | Burst | Gap | Note | Decision | Puff | Correction | End
 
 
 def encode(event: Event) -> Array:
@@ -155,6 +169,7 @@ class Log:
         self._excluded = excluded or {}
         self.events: list[Event] = []
         self.trials: list[TrialRecord] = []
+        self.openings: list[Opening] = []
         self.spans: list[Span] = []
         self.bursts: list[Burst] = []
         self.gaps: list[Gap] = []
