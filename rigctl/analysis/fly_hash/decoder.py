@@ -1,0 +1,44 @@
+"""Tags as a code for the decoders of `order_code`."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+
+from .hashing import FlyHash
+
+if TYPE_CHECKING:
+    from rigctl.analysis.order_code.codes import Encoder
+    from rigctl.analysis.order_code.data import Animal, Options
+
+_N_INPUTS, _N_CELLS = 256, 1000
+
+
+def code(animal: Animal, clusters: Array, options: Options) -> Encoder:
+    """Glomeruli are not matched between animals, so the wiring is laid out in receptor space.
+
+    Each input of the hash has a direction there, and reads the glomerulus that lies most nearly
+    in it. A cell then sums like glomeruli in every animal.
+    """
+    n_glomeruli, *stimuli = animal.amplitude.shape
+    amplitudes = np.nan_to_num(animal.amplitude).reshape(n_glomeruli, -1).T
+
+    def encode(coordinates: Array) -> dict[str, Array]:
+        fly, directions = _wiring(options.seed, coordinates.shape[1])
+        centred = coordinates - coordinates.mean(axis=0)
+        bearings = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+        tags = fly.tags(amplitudes[:, (directions @ bearings.T).argmax(axis=1)])
+        vectors = tags / np.sqrt(np.maximum(tags.sum(axis=1, keepdims=True), 1))
+        return {"tags": vectors.astype(np.float32).reshape(*stimuli, -1)}
+
+    return encode
+
+
+@cache
+def _wiring(seed: int, n_dims: int) -> tuple[FlyHash, Array]:
+    directions = np.random.default_rng([seed, n_dims]).standard_normal((_N_INPUTS, n_dims))
+    return FlyHash(_N_INPUTS, seed=seed, n_cells=_N_CELLS), directions

@@ -1,0 +1,195 @@
+"""Ways to cut the range of concentration into words, and what the words say of location."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rigctl.analysis.arrays import Array, positive
+from rigctl.analysis.counts import whole
+from rigctl.errors import InputError
+
+Samples = Iterable[ArrayLike]
+"""(location, time), or a series of any length for each location. NaN is a missing sample."""
+
+N_QUANTILES = 256
+_MOST_QUANTILES = 4096
+
+
+@dataclass(frozen=True)
+class Code:
+    cuts: Array
+    """Ascending concentrations, one fewer than the words. A value on a cut takes the upper word."""
+    quantiles: Array
+    """The share of the pooled samples below each cut."""
+    information_bits: float
+    """Between word and location, in these samples, with no correction for their number."""
+    entropy_bits: float
+    """Of the words."""
+
+    def words(self, concentrations: ArrayLike) -> Array:
+        return np.searchsorted(self.cuts, np.asarray(concentrations), side="right")
+
+
+def series_of(samples: Samples) -> list[Array]:
+    """Each location's samples in order of time. A location that has none is left out."""
+    rows = [np.asarray(row, dtype=np.float64) for row in samples]
+    if any(row.ndim != 1 for row in rows):
+        raise InputError("samples must be (location, time), or one series for each location.")
+    if any(np.isinf(row).any() for row in rows):
+        raise InputError("samples holds infinity. Mark a missing sample with NaN.")
+    rows = [kept for row in rows if len(kept := row[~np.isnan(row)])]
+    if not rows:
+        raise InputError("samples holds no numbers.")
+    return rows
+
+
+class Ensemble:
+    """Samples, sorted once for many codes. Each location weighs the same, however long it is."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._rows = [np.sort(row) for row in series_of(samples)]
+        self.mean = float(np.mean([row.mean() for row in self._rows]))
+        self._scores: dict[int, tuple[Array, Array, Array]] = {}
+
+    def code(self, cuts: ArrayLike) -> Code:
+        """Any cuts, judged on these samples."""
+        ordered = np.sort(np.asarray(cuts, dtype=np.float64))
+        return _code(ordered, self._below(ordered))
+
+    def equalised(self, n_words: int) -> Code:
+        return self.code(self.quantile_cuts(whole("n_words", n_words)))
+
+    def hill(self, n_words: int, factor: float = 1.0) -> Code:
+        positive("factor", factor)
+        steps = np.arange(1, whole("n_words", n_words) if self.mean > 0 else 1)
+        # c / (c + half) reaches k / M at these. A negative concentration takes the lowest word.
+        return self.code(factor * self.mean * steps / (n_words - steps))
+
+    def optimal(
+        self, n_words: Iterable[int], penalty: float = 0.0, n_quantiles: int = N_QUANTILES
+    ) -> list[Code]:
+        """The best code with at most each number of words, from one pass of the programme."""
+        wanted = [whole("n_words", n) for n in n_words]
+        if not np.isfinite(penalty):
+            raise InputError(f"penalty must be a number, not {penalty}.")
+        candidates = self.candidates(n_quantiles)
+        if n_quantiles not in self._scores:
+            below = self._below(candidates)
+            self._scores[n_quantiles] = below, *_interval_scores(below)
+        below, information, entropy = self._scores[n_quantiles]
+        score = information - penalty * entropy
+
+        # best[j] is the most that the bins before edge j can score, in the words used so far.
+        n_bins, best = len(score) - 1, score[:, 0]
+        totals, starts = [best[-1]], []
+        for _ in range(1, min(max(wanted), n_bins)):
+            options = score + best
+            starts.append(options.argmax(axis=1))
+            best = options[np.arange(n_bins + 1), starts[-1]]
+            totals.append(best[-1])
+
+        codes = []
+        for n in wanted:
+            good = np.flatnonzero(np.array(totals[:n]) >= max(totals[:n]) - 1e-12)
+            edges = [n_bins]
+            # Only under a penalty can a further word do harm.
+            for start in reversed(starts[: good[0] if penalty > 0 else good[-1]]):
+                edges.insert(0, start[edges[0]])
+            codes.append(_code(candidates[np.array(edges[:-1], int) - 1], below[:, [0, *edges]]))
+        return codes
+
+    def candidates(self, n_quantiles: int = N_QUANTILES) -> Array:
+        """Where the optimal code may cut: everywhere, if the values are that few."""
+        whole("n_quantiles", n_quantiles, 2, _MOST_QUANTILES)
+        cuts = self._gaps[0]
+        return cuts if len(cuts) < n_quantiles else self.quantile_cuts(n_quantiles)
+
+    def quantile_cuts(self, n_parts: int) -> Array:
+        """The gaps nearest to equal pooled shares. Equal values stay together, so cuts merge."""
+        cuts, shares = self._gaps
+        if not len(cuts):
+            return cuts
+        wanted = np.arange(1, n_parts) / n_parts
+        after = np.searchsorted(shares, wanted).clip(max=len(cuts) - 1)
+        before = (after - 1).clip(min=0)
+        nearer = wanted - shares[before] < shares[after] - wanted
+        return cuts[np.unique(np.where(nearer, before, after))]
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        """A cut between each two neighbouring values, and the pooled share below it."""
+        lengths = np.array([len(row) for row in self._rows])
+        pooled = np.concatenate(self._rows)
+        if np.ptp(lengths):
+            order = np.argsort(pooled, kind="stable")
+            pooled, weights = pooled[order], np.repeat(1 / lengths, lengths)[order]
+            shares = np.cumsum(weights) / len(lengths)
+        else:
+            pooled.sort()
+            shares = np.arange(1, len(pooled) + 1) / len(pooled)
+        last = np.flatnonzero(pooled[1:] > pooled[:-1])
+        low, high = pooled[last], pooled[last + 1]
+        middle = low / 2 + high / 2
+        return np.where(middle > low, middle, high), shares[last]
+
+    def _below(self, cuts: Array) -> Array:
+        """(location, edge): the share of samples below each cut, between a 0 and a 1."""
+        edges = np.concatenate([[-np.inf], cuts, [np.inf]])
+        return np.array([row.searchsorted(edges) / len(row) for row in self._rows])
+
+
+def optimal_code(
+    samples: Samples, *, n_words: int, penalty: float = 0.0, n_quantiles: int = N_QUANTILES
+) -> Code:
+    """The cuts that maximise information about location, less `penalty` times word entropy.
+
+    It is exact among `Ensemble.candidates`. Ties or a penalty can leave fewer words.
+    """
+    return Ensemble(samples).optimal([n_words], penalty, n_quantiles)[0]
+
+
+def optimal_codes(
+    samples: Samples, *, max_words: int, penalty: float = 0.0, n_quantiles: int = N_QUANTILES
+) -> dict[int, Code]:
+    """`optimal_code` for each number of words from 1, in about the time of one."""
+    n_words = range(1, whole("max_words", max_words) + 1)
+    return dict(zip(n_words, Ensemble(samples).optimal(n_words, penalty, n_quantiles), strict=True))
+
+
+def equalised_code(samples: Samples, *, n_words: int) -> Code:
+    """Words that are used equally often, as far as ties allow."""
+    return Ensemble(samples).equalised(n_words)
+
+
+def hill_code(samples: Samples, *, n_words: int, factor: float = 1.0) -> Code:
+    """Equal steps of c / (c + half), where half is `factor` times the pooled mean."""
+    return Ensemble(samples).hill(n_words, factor)
+
+
+def _surprise(shares: Array) -> Array:
+    """-p log2 p, which is 0 at 0."""
+    bits: Array = -shares * np.log2(np.maximum(shares, 1e-300))
+    return bits
+
+
+def _code(cuts: Array, below: Array) -> Code:
+    shares = np.diff(below, axis=1)
+    entropy = float(_surprise(shares.mean(axis=0)).sum())
+    information = entropy - float(_surprise(shares).sum(axis=1).mean())
+    return Code(cuts, below.mean(axis=0)[1:-1], max(information, 0.0), entropy)
+
+
+def _interval_scores(below: Array) -> tuple[Array, Array]:
+    """What a word from edge i to edge j adds to information and to entropy, each at [j, i]."""
+    n, pooled = below.shape[1], below.mean(axis=0)
+    information, entropy = np.full((n, n), -np.inf), np.zeros((n, n))
+    by_edge = np.ascontiguousarray(below.T)
+    for j in range(1, n):
+        entropy[j, :j] = _surprise(pooled[j] - pooled[:j])
+        information[j, :j] = entropy[j, :j] - _surprise(by_edge[j] - by_edge[:j]).mean(axis=1)
+    return information, entropy
