@@ -1,81 +1,100 @@
-"""Pulses of several odors, with blanks, delivered as the animal breathes out."""
+"""Pulses of several odors and mixtures, with blanks."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from rigctl.model.protocol import Phase, Protocol, Trial
+from rigctl.analysis import glomeruli
+from rigctl.config.rig import Rig
+from rigctl.delivery import loadings
+from rigctl.errors import InputError
+from rigctl.model.base import FilePath
+from rigctl.model.panel import BLANK, Dilution, Panel, PanelProtocol, Stimulus
+from rigctl.model.protocol import Trial
 
-_LONGEST_EXHALATION_S = 0.4
+from .pulses import Pulses
 
 
-class OdorPanel(Protocol):
-    """Each block holds every odor at every dilution, and the blanks, in a new random order."""
+class OdorPanel(Pulses, PanelProtocol):
+    """Each block holds every stimulus, and the blanks, in a new random order."""
 
-    odors: list[str] = Field(min_length=1, description="Vials, by their names or their odors.")
-    dilutions: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
-        [0.05], min_length=1, description="Shares of the total flow that pass through the vial."
+    odors: list[str] = Field([], description="Vials, by their names or their odors.")
+    panel: FilePath | None = Field(None, description="A CSV file or spreadsheet of stimuli.")
+    sheet: str | None = Field(None, description="The panel's worksheet, if there are several.")
+    stimuli: list[Stimulus] = Field([], description="Rows of a panel, written out in place.")
+    dilutions: list[Dilution] = Field(
+        [0.05], min_length=1, description="Shares of the total flow, for stimuli without their own."
     )
     repeats: int = Field(10, ge=1, description="The number of blocks.")
     blanks_per_block: int = Field(1, ge=0, le=100, description="Trials without odor.")
     blank_vial: str | None = Field(None, description="A solvent vial. Default: plain clean air.")
-    preload_s: float = Field(1.0, ge=0, le=60, description="Odor to the exhaust, before the pulse.")
-    gate: Literal["exhalation", "none"] = Field("exhalation", description="What starts the pulse.")
-    sniff_timeout_s: float = Field(5.0, ge=0.5, le=60, description="Longest wait for the gate.")
-    pulse_s: float = Field(1.0, ge=0.01, le=60, description="Odor to the animal.")
-    after_s: float = Field(1.0, ge=0, le=60, description="Imaging after the pulse.")
-    interval_s: float = Field(10.0, ge=0, le=600, description="Clean air, without imaging.")
-    camera: bool = Field(True, description="Whether to take frames.")
+    stop_at_confidence: float | None = Field(
+        None, ge=0.5, lt=1, description="End a condition once its primacy set is this sure."
+    )
+    min_repeats: int = Field(3, ge=2, description="Trials of a condition before it may end.")
 
     @model_validator(mode="after")
-    def _is_analysable(self) -> Self:
+    def _has_odors(self) -> Self:
+        if not (self.odors or self.panel or self.stimuli):
+            raise ValueError('give "odors", a list of vials, or "panel", a table of them')
         for key, values in (("odors", self.odors), ("dilutions", self.dilutions)):
             if len(set(values)) < len(values):
                 raise ValueError(f'{key} lists a value twice. For more trials, raise "repeats"')
-        if "blank" in self.odors and self.blanks_per_block:
-            raise ValueError('odors lists "blank". Give a solvent vial as blank_vial instead')
-        need = self.analysis.glomeruli.epoch_s[1] + _LONGEST_EXHALATION_S
-        if self.camera and self.pulse_s + self.after_s < need - 1e-9:
-            raise ValueError(f"pulse_s + after_s must be {need:g} s or more, to image the response")
+        if not all(self.odors):
+            raise ValueError("odors lists an empty name")
+        if self.stop_at_confidence and not self.camera:
+            raise ValueError("stop_at_confidence needs the camera")
         return self
 
+    def whole_panel(self) -> Panel:
+        read = Panel([])
+        if self.panel:
+            from rigctl.exchange.panel import read_panel
+
+            read = read_panel(self.panel, self.sheet)
+        listed = [*(Stimulus(odor=odor) for odor in self.odors), *self.stimuli, *read.stimuli]
+        if self.blanks_per_block and any(stimulus.identity == BLANK for stimulus in listed):
+            raise InputError('An odor is named "blank". Give a solvent vial as blank_vial instead.')
+        blank_vial = self.blank_vial or read.blank_vial
+        return Panel(listed, blank_vial, read.implied).completed(self.dilutions)
+
+    def on_rig(self, rig: Rig) -> Self:
+        """With its loading's stimuli written out, so that the session needs no other file."""
+        if not (self.panel or self.loading or len(self.odors) > len(rig.vials)):
+            return self
+        panel = self.whole_panel()
+        stimuli = loadings.pick(loadings.split(panel, rig), self.loading).stimuli
+        if reason := loadings.absent(stimuli, rig):
+            number = self.loading or 1
+            raise InputError(
+                f"The rig file does not hold loading {number}: {reason}\n`rigctl load PROTOCOL "
+                f"--rig RIG --loading {number}` says which vials to change, and records it."
+            )
+        whole = {"odors": [], "panel": None, "sheet": None, "loading": None}
+        return self.model_copy(update=whole | {"stimuli": stimuli, "blank_vial": panel.blank_vial})
+
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
-        block = [self._trial(odor, dilution) for odor in self.odors for dilution in self.dilutions]
-        blank = self._trial(self.blank_vial, max(self.dilutions))
-        block += [replace(blank, condition="blank", blank=True)] * self.blanks_per_block
+        panel = self.whole_panel()
+        block = [self.trial(str(stimulus.condition), stimulus) for stimulus in panel.stimuli]
+        dilution = max((s.dilution for s in panel.stimuli if s.dilution), default=None)
+        solvent = Stimulus(odor=panel.blank_vial, dilution=dilution) if panel.blank_vial else None
+        block += [self.trial(BLANK, solvent, blank=True)] * self.blanks_per_block
         for _ in range(self.repeats):
             yield from (block[k] for k in rng.permutation(len(block)))
 
-    def _trial(self, odor: str | None, dilution: float) -> Trial:
-        pulse = Phase(
-            "pulse",
-            self.pulse_s,
-            odor=odor,
-            dilution=dilution if odor else None,
-            final_valve=True,
-            camera=self.camera,
-        )
-        ready = replace(pulse, final_valve=False)
-        if not self.preload_s:
-            ready = replace(ready, odor=None, dilution=None)
-        baseline_s = self.analysis.glomeruli.baseline_s + 0.05
-        phases = [
-            replace(
-                ready, name="preload", duration_s=max(self.preload_s - baseline_s, 0), camera=False
-            ),
-            replace(ready, name="baseline", duration_s=baseline_s),
-        ]
-        if self.gate == "exhalation":
-            # The vial is open by now even without a preload: it cannot follow a sniff.
-            wait = replace(pulse, name="wait", final_valve=False, until="exhalation")
-            phases.append(replace(wait, duration_s=self.sniff_timeout_s))
-        phases += [
-            pulse,
-            Phase("after", self.after_s, camera=self.camera),
-            Phase("interval", self.interval_s),
-        ]
-        condition = str(odor) if len(self.dilutions) == 1 else f"{odor} {100 * dilution:g}%"
-        return Trial(condition, phases, params={"odor": odor, "dilution": dilution})
+    @property
+    def adaptive(self) -> bool:
+        return self.stop_at_confidence is not None
+
+    def enough(self, condition: str, results: Mapping[str, Any]) -> str | None:
+        """The blanks end with the last odor."""
+        if self.stop_at_confidence is None:
+            return None
+        rule = {"confidence": self.stop_at_confidence, "min_trials": self.min_repeats}
+        if condition != BLANK:
+            return glomeruli.stable_primacy(results, condition, **rule)
+        conditions = (str(stimulus.condition) for stimulus in self.whole_panel().stimuli)
+        done = all(glomeruli.stable_primacy(results, name, **rule) for name in conditions)
+        return "every odor's primacy set is stable" if done else None

@@ -2,12 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
+
+from rigctl.errors import InputError
 
 from .base import Settings
+from .events import TrialRecord
 from .protocol import Protocol
 
 Dilution = Annotated[float, Field(gt=0, lt=1)]
@@ -36,6 +40,14 @@ class Stimulus(Settings):
             raise ValueError(f'it mixes "{self.odor}" with itself')
         return self
 
+    @classmethod
+    def of(cls, trial: TrialRecord) -> "Stimulus":
+        """A trial that does not say what it gave, as an imported one, goes by its condition."""
+        if not trial.blank:
+            with suppress(ValidationError):
+                return cls(**{k: v for k, v in trial.params.items() if k in cls.model_fields})
+        return cls(odor=BLANK if trial.blank else trial.condition.strip() or "odor")
+
     @property
     def shares(self) -> dict[str, float]:
         """Each odor's part of the concentration."""
@@ -58,8 +70,33 @@ class Stimulus(Settings):
 @dataclass(frozen=True)
 class Panel:
     stimuli: Sequence[Stimulus]
-    """Each has its concentration and its condition."""
     blank_vial: str | None = None
+    implied: Sequence[Stimulus] = ()
+    """The ends of morph series, which are added unless they are listed."""
+
+    def completed(self, dilutions: Sequence[float]) -> "Panel":
+        """Every stimulus with its condition, and at each of `dilutions` unless it has its own."""
+        spelling: dict[str, str] = {}
+        found: dict[tuple[str, str], Stimulus] = {}
+        for k, given in enumerate([*self.stimuli, *self.implied]):
+            odors = [spelling.setdefault(odor.casefold(), odor) for odor in given.shares]
+            names = dict(zip(("odor", "mixed_with"), odors, strict=False))
+            for dilution in [given.dilution] if given.dilution or given.ppm else dilutions:
+                stimulus = given.model_copy(update=names | {"dilution": dilution})
+                kept = found.setdefault((stimulus.identity, stimulus.strength), stimulus)
+                if kept is not stimulus and k < len(self.stimuli):
+                    raise InputError(
+                        f"The panel lists {stimulus.identity} at {stimulus.strength} twice. For "
+                        'more trials, raise "repeats".'
+                    )
+        several = len({strength for _, strength in found}) > 1
+        stimuli = [
+            s.model_copy(update={"condition": s.condition or " ".join(key[: 1 + several])})
+            for key, s in found.items()
+        ]
+        if len({s.condition for s in stimuli}) < len(stimuli):
+            raise InputError("Two stimuli of the panel have one condition. Rename one of them.")
+        return Panel(stimuli, self.blank_vial)
 
 
 class PanelProtocol(Protocol):
@@ -70,4 +107,5 @@ class PanelProtocol(Protocol):
     )
 
     @abstractmethod
-    def whole_panel(self) -> Panel: ...
+    def whole_panel(self) -> Panel:
+        """Of all loadings, completed."""

@@ -155,7 +155,7 @@ class _Population:
         return float(np.nanmean(found))
 
     def hull_free(self, q: Array, rng: np.random.Generator) -> Array:
-        """Each odor's drive, of unit SD, on Gaussian clusters of receptors that all animals share."""
+        """Each odor's drive, of unit SD, on Gaussian clusters that all animals share."""
         clusters = rng.choice(self._clusters, np.bincount(self._owner).max())
         points = np.empty((len(clusters), self.points.shape[1]))
         for cluster in np.unique(clusters):

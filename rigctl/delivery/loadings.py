@@ -1,0 +1,110 @@
+"""Splits a panel into loadings: sets of vials that fit on the rig together."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import permutations
+
+from rigctl.config.rig import Rig
+from rigctl.errors import InputError
+from rigctl.model.panel import Panel, Stimulus
+
+from .plumbing import find_vial
+
+
+@dataclass(frozen=True)
+class Loading:
+    odors: dict[str, str]
+    """What goes where. A place is known by the name of the vial that the rig file has there."""
+    stimuli: list[Stimulus]
+
+
+def split(panel: Panel, rig: Rig) -> list[Loading]:
+    """Unless the whole panel is on the rig, the result does not depend on what is loaded now."""
+    if not absent(panel.stimuli, rig):
+        odors = {find_vial(rig, odor): odor for s in panel.stimuli for odor in s.shares}
+        return [Loading(odors, list(panel.stimuli))]
+    places = _places(rig, panel.blank_vial)
+    if len(places) < (needed := max(len(stimulus.shares) for stimulus in panel.stimuli)):
+        raise InputError(
+            f"The panel needs odor vials on {needed} odor line(s), but the rig has them on "
+            f"{len(places)}." + " A mixture takes a line for each of its odors." * (needed > 1)
+        )
+    side = _sides(panel.stimuli)
+    loadings: list[Loading] = []
+    for stimulus in sorted(panel.stimuli, key=lambda s: s.mixed_with is None):
+        odors_in_turn = sorted(stimulus.shares, key=side.__getitem__)
+        # Where its odors are already, it costs no vial.
+        holding = [each for each in loadings if stimulus.shares.keys() <= {*each.odors.values()}]
+        fresh = Loading({}, [])
+        chosen = next(x for x in [*holding, *loadings, fresh] if _fit(x, odors_in_turn, places))
+        chosen.stimuli.append(stimulus)
+        loadings += [fresh] * (chosen is fresh)
+    return loadings
+
+
+def pick(loadings: Sequence[Loading], number: int | None) -> Loading:
+    if number is None and len(loadings) > 1:
+        raise InputError(
+            f"The panel needs {len(loadings)} loadings of this rig's vials. `rigctl panel` lists "
+            "them. Say which one to run, as in --set loading=1."
+        )
+    if not 1 <= (number := 1 if number is None else number) <= len(loadings):
+        raise InputError(f"The panel has {len(loadings)} loading(s) on this rig, and no {number}.")
+    return loadings[number - 1]
+
+
+def absent(stimuli: Iterable[Stimulus], rig: Rig) -> str | None:
+    """Why the vials on the rig cannot give these stimuli, if they cannot."""
+    for odors in dict.fromkeys(tuple(stimulus.shares) for stimulus in stimuli):
+        try:
+            lines = {rig.line_of(find_vial(rig, odor)) for odor in odors}
+        except InputError as error:
+            return str(error)
+        if len(lines) < len(odors):
+            return f'"{odors[0]}" and "{odors[1]}" are on one odor line, so they cannot be mixed.'
+    return None
+
+
+def _places(rig: Rig, blank_vial: str | None) -> dict[str, list[str]]:
+    """By odor line. Solvent vials stay where they are."""
+    staying = {name for name, vial in rig.vials.items() if vial.headspace_ppm == 0}
+    with suppress(InputError):
+        staying.add(find_vial(rig, blank_vial or ""))
+    places = defaultdict(list)
+    for name in rig.vials:
+        if name not in staying:
+            places[rig.line_of(name)].append(name)
+    return places
+
+
+def _sides(stimuli: Iterable[Stimulus]) -> dict[str, int]:
+    """0 or 1 for each odor, and different for the two of a mixture wherever that can be."""
+    partners: dict[str, list[str]] = defaultdict(list)
+    for stimulus in stimuli:
+        for odor in stimulus.shares:
+            partners[odor] += [other for other in stimulus.shares if other != odor]
+    side: dict[str, int] = {}
+    for first in partners:
+        waiting = [(first, 0)]
+        for odor, which in waiting:
+            if odor not in side:
+                side[odor] = which
+                waiting += [(other, 1 - which) for other in partners[odor]]
+    return side
+
+
+def _fit(loading: Loading, odors: list[str], places: dict[str, list[str]]) -> bool:
+    """Gives each odor a place on a line of its own, if there is room."""
+    where = {odor: place for place, odor in loading.odors.items()}
+    for lines in permutations(places.values(), len(odors)):
+        wanted = {}
+        for odor, line in zip(odors, lines, strict=True):
+            place = where.get(odor) or next((p for p in line if p not in loading.odors), "")
+            if place in line:
+                wanted[place] = odor
+        if len(wanted) == len(odors):
+            loading.odors.update(wanted)
+            return True
+    return False

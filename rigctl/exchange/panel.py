@@ -1,0 +1,100 @@
+"""An odor panel, from a table with a row for each odor, mixture or morph series."""
+
+import math
+import re
+from difflib import get_close_matches
+from typing import Any
+
+from rigctl.config.files import validate
+from rigctl.errors import InputError
+from rigctl.model.panel import Panel, Stimulus
+
+from .frames import read_frame
+
+MAX_ROWS, MAX_STEPS = 5000, 20
+_ODOR = ("odor", "odour", "odorant", "odourant", "odor_name", "odour_name")
+_NUMBERS = ("dilution", "ppm", "share", "steps", "headspace_ppm")
+_COLUMNS = dict.fromkeys(_ODOR, "odor") | {key: key for key in (*_NUMBERS, "mixed_with")}
+_COLUMNS |= dict.fromkeys(("class", "chemical_class", "functional_group"), "chemical_class")
+_BLANK_CLASSES = ("blank", "solvent")
+
+
+def read_panel(path: str, sheet: str | None = None) -> Panel:
+    """Rows without a concentration are left without one. Unknown columns are the user's own."""
+    frame = read_frame(path, sheet=sheet)
+    if len(frame) > MAX_ROWS:
+        raise InputError(f"{path} has {len(frame):,} rows, but a panel may have {MAX_ROWS:,}.")
+    columns = _columns(path, list(frame.columns))
+    stimuli: list[Stimulus] = []
+    ends: list[Stimulus] = []
+    blanks = set()
+    for number, cells in enumerate(frame.itertuples(index=False), 1):
+        given = {key: cells[k] for key, k in columns.items() if not _is_empty(cells[k])}
+        place = f"{path}: entry {number}" + (f" ({given['odor']})" if "odor" in given else "")
+        row = {
+            key: _value(place, key, cell, str(frame.columns[columns[key]]))
+            for key, cell in given.items()
+        }
+        if row.get("chemical_class", "").casefold() in _BLANK_CLASSES and "odor" in row:
+            blanks.add(row["odor"])
+        elif "steps" in row:
+            mixtures, pure = _morph(place, row)
+            stimuli += mixtures
+            ends += pure
+        elif row:
+            stimuli.append(validate(Stimulus, row, place))
+    if len(blanks) > 1:
+        raise InputError(f"{path}: {' and '.join(sorted(blanks))} are blanks. Keep one.")
+    if not stimuli:
+        raise InputError(f"{path} lists no odor.")
+    return Panel(stimuli, next(iter(blanks), None), ends)
+
+
+def _columns(path: str, headers: list[str]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for k, header in enumerate(headers):
+        name = "_".join(re.findall(r"[^\W_]+", header.casefold()))
+        if key := _COLUMNS.get(name):
+            if found.setdefault(key, k) != k:
+                raise InputError(f'{path}: "{headers[found[key]]}" and "{header}" both give {key}.')
+        elif re.search(r"conc|dilut|ppm|ratio$", name):
+            raise InputError(
+                f'{path}: "{header}" could mean several things. Name it "dilution" (a share of the '
+                'flow), "ppm" or "share" (of a mixture), or "note" if it is only for you.'
+            )
+        elif near := get_close_matches(name, _COLUMNS, n=1, cutoff=0.8):
+            raise InputError(f'{path}: there is no column "{header}". Did you mean "{near[0]}"?')
+    if "odor" not in found:
+        raise InputError(
+            f'{path} needs a column headed "odor". Its headers are: {", ".join(headers)[:200]}.'
+        )
+    return found
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell in ("", "-", "NA", "N/A", "n/a") if isinstance(cell, str) else math.isnan(cell)
+
+
+def _value(place: str, key: str, cell: Any, header: str) -> Any:
+    if key not in _NUMBERS:
+        return " ".join(cell.split()) if isinstance(cell, str) else f"{cell:.15g}"
+    if not isinstance(cell, str):
+        return cell / 100 if "%" in header else cell
+    percent = re.fullmatch(r"(\d*[.,]?\d+)\s*%", cell)
+    if percent and key in ("dilution", "share"):
+        return float(percent[1].replace(",", ".")) / 100
+    raise InputError(f'{place}: {key} must be one number, not "{cell}". Give each value a row.')
+
+
+def _morph(place: str, row: dict[str, Any]) -> tuple[list[Stimulus], list[Stimulus]]:
+    """The mixtures of a series, and the two odors at its ends."""
+    steps = row.pop("steps")
+    if "mixed_with" not in row or "share" in row or steps not in range(2, MAX_STEPS + 1):
+        raise InputError(
+            f"{place}: a morph series needs mixed_with, no share, and 2 to {MAX_STEPS} steps."
+        )
+    shares = [k / steps for k in range(1, int(steps))]
+    mixtures = [validate(Stimulus, row | {"share": share}, place) for share in shares]
+    first = mixtures[0]
+    ends = [Stimulus(odor=odor, dilution=first.dilution, ppm=first.ppm) for odor in first.shares]
+    return mixtures, ends
