@@ -1,0 +1,30 @@
+"""What an animal would smell at several places in a plume, after Victor et al. (2019)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field
+
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.protocol import Phase, Trial
+
+from .plume_source import PlumeSource
+from .waveform import WaveformProtocol
+
+
+class Plume(PlumeSource, WaveformProtocol):
+    """Each block plays the plume's next stretch at every location, in a new order."""
+
+    duration_s: float = Field(10.0, ge=1, le=600, description="The length of a stretch.")
+    repeats: int = Field(12, ge=1, description="The number of blocks.")
+
+    def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
+        names, ppm_at = self.series(rng, self.repeats * self.duration_s)
+        times_s = np.arange(ticks(self.duration_s)) / TICK_HZ
+        for block in range(self.repeats):
+            from_s = block * self.duration_s
+            ppm = ppm_at(from_s + times_s)
+            for k in rng.permutation(len(names)):
+                phase = Phase("plume", self.duration_s, odor=self.odor, ppm=ppm[k])
+                params = {"location": names[k], "from_s": from_s, "synthetic": not self.file}
+                yield Trial(names[k], self.between_clean_air(phase), params=params)
