@@ -1,0 +1,182 @@
+"""Finds the command that gives a waveform: by a model of the rig, and by what it got wrong."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from rigctl.analysis.arrays import Array, finite, positive, robust_sd
+from rigctl.errors import InputError
+
+from .drift import Drift
+from .identify import Play, UnrelatedError, identify, probe
+from .response import Response
+
+_REFITS = (
+    5  # after these the model stays as it is, so that a late trial costs no more than an early
+)
+_MOST_REMEMBERED_SAMPLES = 10_000_000
+_LEAST_SAMPLES = 20
+
+
+@dataclass
+class _Habit:
+    """The recent plays of one waveform, averaged."""
+
+    command: Array
+    measured: Array
+    plays: int = 1
+
+
+class Tuner:
+    """Starts from a probe. Commands count from rest; with `valved`, 0 shuts the vial."""
+
+    def __init__(self, command: Array, measured: Array, rate_hz: float, *, valved: bool) -> None:
+        self._plays: list[Play] = [(command, measured)]
+        self._valved, self._dose, self._refits = valved, np.abs(command).sum(), 0
+        self.response: Response = identify(self._plays, rate_hz, valved=valved)[0]
+        self._strength = Drift(
+            slope_sd=0.02 if valved else 0.04, wander_sd=0.0007 if valved else 0.002
+        )
+        self._habits: dict[Hashable, _Habit] = {}
+        self._since_seen = 0.5  # a play's strength is that at its middle
+
+    def strength(self, command: Array | None = None) -> float:
+        """Of the source, over that in the probe: now, or halfway through a command."""
+        dose = 0 if command is None else self._wear(command)
+        return self._strength.after(self._since_seen + dose / 2)
+
+    def command(self, target: Array, low: Array, high: Array, key: Hashable) -> Array:
+        """Plays with one `key` aim at one target."""
+        aim = (target - self.response.offset) / self.strength(self._rough(target))
+        return self.response.invert(aim - self._leftover(key), low, high)
+
+    def spend(self, command: Array) -> None:
+        """For a play that tells nothing."""
+        self._since_seen += self._wear(command)
+
+    def learn(self, command: Array, measured: Array, key: Hashable | None) -> None:
+        """Without a `key`, the play tells only how strong the source is."""
+        response, half = self.response, self._wear(command) / 2
+        self._strength.wear(self._since_seen + half)
+        self._since_seen, forecast = half, self._strength.after()
+        rise, usable = measured - response.offset, np.isfinite(measured)
+        expected = (response.predict(command) + self._leftover(key))[usable]
+        strength = float(rise[usable] @ expected / max(expected @ expected, 1e-300))
+        if not 0.5 < strength / forecast < 2 and self._valved:
+            return  # a fault, which no command should try to make up for
+        if refit := key is not None and self._refits < _REFITS:
+            plays = [*self._plays, (command, rise / forecast + response.offset)]
+            more = strength / forecast
+            with suppress(UnrelatedError):
+                self.response, more = identify(
+                    plays, response.rate_hz, valved=self._valved, earlier=response
+                )
+            self._refits += 1
+            if key not in self._habits or self._habits[key].plays < 3:
+                strength, expected = forecast * more, self.response.predict(command)[usable]
+        rise = measured - self.response.offset
+        wrong = _denoised(np.nan_to_num(rise[usable] / max(strength, 1e-3) - expected))
+        misfit = float(np.linalg.norm(wrong) / max(np.linalg.norm(expected), 1e-300))
+        self._strength.see(max(strength, 1e-3), 0.0005 + 0.3 * misfit)
+        even = rise / self._strength.after() + self.response.offset
+        if refit:
+            self._plays = [self._plays[0], *self._plays[1:][-2:], (command, even)]
+        if key is not None:
+            self._remember(key, command, even)
+
+    def _wear(self, command: Array) -> float:
+        """In probes. A vial fades with the gas drawn; of any other source we know only plays."""
+        return float(np.abs(command).sum() / self._dose) if self._valved else 1.0
+
+    def _rough(self, target: Array) -> Array:
+        peak = float(np.abs(target - self.response.offset).max())
+        return (target - self.response.offset) * self.response.steady_command(peak) / (peak or 1)
+
+    def _remember(self, key: Hashable, command: Array, measured: Array) -> None:
+        guess = self.response.predict(command) + self.response.offset
+        measured = np.where(np.isfinite(measured), measured, guess)
+        if habit := self._habits.pop(key, None):
+            habit.plays += 1
+            weight = max(2 / habit.plays, 0.25)
+            habit.command += weight * (command - habit.command)
+            habit.measured += weight * (measured - habit.measured)
+        self._habits[key] = habit or _Habit(command.copy(), measured)
+        while sum(len(h.command) for h in self._habits.values()) > _MOST_REMEMBERED_SAMPLES:
+            del self._habits[next(iter(self._habits))]
+
+    def _leftover(self, key: Hashable | None) -> Array | float:
+        """What the model misses each time that this waveform plays."""
+        if (habit := self._habits.get(key)) is None:
+            return 0.0
+        response = self.response
+        return _denoised(habit.measured - response.offset - response.predict(habit.command))
+
+
+def _denoised(values: Array) -> Array:
+    """Only the frequencies that stand above the sensor's noise, lest tuning should play it back."""
+    from scipy.ndimage import uniform_filter1d
+
+    spectrum = fft.dct(values, norm="ortho")
+    power = uniform_filter1d(spectrum**2, 65)
+    noise = robust_sd(spectrum[len(spectrum) // 4 :]) ** 2
+    kept = np.clip(1 - 1.5 * noise / np.maximum(power, 1e-300), 0, 1)
+    return np.asarray(fft.idct(spectrum * kept, norm="ortho"))
+
+
+def unclipped(measured: Array) -> Array:
+    """NaN wherever a noisy sensor sat at its ceiling."""
+    top = measured == np.nanmax(measured)
+    moves = np.count_nonzero(np.diff(measured)) > 0.5 * np.count_nonzero(~top)
+    return np.where(top & (top.sum() > 5) & moves, np.nan, measured)
+
+
+def tune(
+    target: ArrayLike,
+    play: Callable[[Array], ArrayLike],
+    *,
+    rate_hz: float,
+    limits: tuple[float, float],
+    max_plays: int = 6,
+) -> Array:
+    """The command, within `limits`, for which `play(command)` comes nearest to `target`.
+
+    `play` gives what was measured, sample for sample, and starts each time from rest. The first
+    play is a probe of steps. The command is for the next play, if the source fades with use.
+    """
+    aim = finite("target", target)
+    positive("rate_hz", rate_hz)
+    if len(limits) != 2 or not -np.inf < limits[0] < limits[1] < np.inf:
+        raise InputError(f"limits must be (low, high), not {limits}.")
+    if max_plays < 1 or len(aim) < _LEAST_SAMPLES:
+        raise InputError(f"Tuning needs at least one play, and {_LEAST_SAMPLES} samples.")
+    n, rest = len(aim), float(np.clip(0, *limits))
+    low, high = (np.full(n, limit - rest, dtype=float) for limit in limits)
+
+    def measure(command: Array) -> Array:
+        measured = np.asarray(play(np.clip(rest + command, *limits)), dtype=np.float64)
+        if measured.shape != (n,) or np.isfinite(measured).mean() < 0.5:
+            raise InputError(f"play must give {n} numbers, one for each value of the command.")
+        return unclipped(np.where(np.isfinite(measured), measured, np.nan))
+
+    def probed(height: float) -> Tuner:
+        command, steps = np.zeros(n), slice(n // 20, n - n // 5)
+        command[steps] = probe(steps.stop - steps.start, rate_hz, 0, height)
+        try:
+            return Tuner(command, measure(command), rate_hz, valved=False)
+        except UnrelatedError as error:
+            raise InputError(f"Cannot tune: {error}. Check the sensor and the odor.") from None
+
+    height = 0.7 * max(low[0], high[0], key=lambda limit: (abs(limit), limit))
+    tuner, plays_left = probed(height), max_plays - 1
+    command = tuner.command(aim, low, high, "target")
+    if 0 < (needed := np.quantile(np.abs(command), 0.98) / abs(height)) < 0.15 and plays_left > 2:
+        # That probe told little of the small commands that matter.
+        tuner, plays_left = probed(1.5 * needed * height), plays_left - 1
+    for _ in range(plays_left):
+        command = tuner.command(aim, low, high, "target")
+        tuner.learn(command, measure(command), "target")
+    return np.asarray(np.clip(rest + tuner.command(aim, low, high, "target"), *limits))
