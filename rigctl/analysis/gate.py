@@ -23,10 +23,11 @@ class ExhalationGate:
         lag_s: float | None = None,
     ) -> None:
         """Without a `polarity`, it stays shut until the breaths' shape has shown one."""
-        self._rate_hz, self._sensor, self._lag_s = rate_hz, sensor, lag_s
+        self._rate_hz, self._sensor = rate_hz, sensor
+        self._lag_s = lag_s if sensor == "thermistor" else None  # the others are quick enough
         self.polarity = polarity
         self._by_slope = sensor == "thermistor" and not lag_s
-        self._span = max(1, round((0.008 if sensor == "thermistor" or lag_s else 0.003) * rate_hz))
+        self._span = max(1, round((0.008 if sensor == "thermistor" else 0.003) * rate_hz))
         self._history: deque[float] = deque(
             maxlen=round((_LEVELS_S if polarity else _POLARITY_S) * rate_hz)
         )

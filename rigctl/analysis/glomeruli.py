@@ -1,27 +1,53 @@
 """Which glomeruli respond to an odor, when, and in what order. Time 0 is the inhalation."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rigctl.errors import InputError, suggest
 
-from .arrays import Array, finite
-from .onsets import fit_onsets
-from .responses import Noise, responds
+from . import crossings
+from .arrays import Array, block_means, finite, positive
+from .crossings import Centring, Method
 
-METHODS = ("recommended", "published")
 MIN_FRAMES = 3
+_Z_90 = 1.645
+_DRAWS, _RESAMPLES = 1000, 200
+_FINEST_STEP_S, _LONGEST_REST_S = 0.004, 2
 
 
-def aligned_dff(traces: Array, frame_times_s: Array, times_s: Array) -> Array:
-    """dF/F as (roi, time) from (frame, roi) fluorescence. F is the mean before time 0."""
+@dataclass(frozen=True)
+class Estimate:
+    """One value for each ROI. Times are NaN where there is no response."""
+
+    latency_s: Array
+    low_s: Array
+    high_s: Array
+    """With `low_s`, a 90% interval."""
+    primacy_probability: Array
+    primacy_set: Array
+    blank_false_positive_rate: float
+    """The share of ROIs that the rule finds in one blank, set against the other blanks."""
+
+    @property
+    def primacy_confidence(self) -> float:
+        """The share of the primacy set that is expected to be right."""
+        members = self.primacy_probability[self.primacy_set]
+        return float(members.mean()) if len(members) else np.nan
+
+
+def aligned(traces: Array, frame_times_s: Array, times_s: Array) -> Array:
+    """(roi, time) from (frame, roi). Cubic, since straight lines would round off each onset."""
     position = np.interp(times_s, frame_times_s, np.arange(len(traces)))
-    left = np.minimum(position.astype(int), len(traces) - 2)
-    share = (position - left)[:, None]
-    aligned = (traces[left] * (1 - share) + traces[left + 1] * share).T
-    rest = aligned[:, times_s < 0].mean(axis=1, keepdims=True)
-    dff: Array = np.divide(aligned - rest, rest, out=np.zeros_like(aligned), where=rest > 0)
-    return dff
+    t = (position % 1)[:, None]
+    a, b, c, d = (traces.take(position.astype(int) + k, axis=0, mode="clip") for k in range(-1, 3))
+    values: Array = b + t / 2 * (
+        c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a))
+    )
+    return values.T
 
 
 def latencies(
@@ -30,52 +56,100 @@ def latencies(
     *,
     blanks: ArrayLike | None = None,
     method: str = "recommended",
+    **options: Any,
+) -> Array:
+    """Each ROI's onset, or NaN. `dff` and `blanks` are (trial, roi, time). See `estimate`."""
+    return estimate(dff, times_s, blanks=blanks, method=method, **options).latency_s
+
+
+def estimate(
+    dff: ArrayLike,
+    times_s: ArrayLike,
+    *,
+    blanks: ArrayLike | None = None,
+    method: str = "recommended",
     window_s: float = 0.4,
     false_positive_rate: float = 0.001,
-) -> Array:
-    """Each ROI's onset within `window_s`, or NaN. `dff` and `blanks` are (trial, roi, time).
+    primacy_size: int = 10,
+    rests: ArrayLike | None = None,
+    interpolate: bool = False,
+    centre: ArrayLike | None = None,
+) -> Estimate:
+    """Latencies within `window_s`, and how far to trust them.
 
-    "recommended" tests for a response against the measured noise, then fits its onset.
-    "published" takes the first frame 2 SD above the preceding 100 ms, which most silent
-    traces reach by chance.
+    "recommended" tests for a response against the measured noise, then fits its onset. `rests`
+    adds other trials' frames before time 0 to what it knows of the noise.
+
+    The others are the threshold rules of Samoilova et al.: "published", "osm" and "mor" name
+    one, and "cra" the other. They can `interpolate` between frames, and the first can take off a
+    `centre` from `centre_of`. Their intervals come from resampling the trials.
     """
-    if method not in METHODS:
-        raise InputError(f'There is no method "{method}". {suggest(method, METHODS)}')
+    if method not in get_args(Method):
+        raise InputError(f'There is no method "{method}". {suggest(method, get_args(Method))}')
+    positive("window_s", window_s)
+    positive("primacy_size", primacy_size)
+    if not 0 < false_positive_rate < 1:
+        raise InputError(f"false_positive_rate must be between 0 and 1, not {false_positive_rate}.")
     odor, times = finite("dff", dff, 3), finite("times_s", times_s)
-    air = None if blanks is None or not np.size(blanks) else finite("blanks", blanks, 3)
-    _check(odor, air, times, window_s)
-    if method == "published":
-        mean = odor.mean(axis=0) - (0 if air is None else air.mean(axis=0))
-        return _first_crossing(mean, times, window_s)
-
-    noise = Noise.of(odor, times, air)
-    mean, n_effective = odor.mean(axis=0), float(len(odor))
-    trace = mean
-    if air is not None:
-        blank = air.mean(axis=0)
-        blank = blank - blank[:, times < 0].mean(axis=1, keepdims=True)
-        mean, n_effective = mean - blank, 1 / (1 / len(odor) + 1 / len(air))
-        # Where clean air evokes nothing, subtracting it would only blur the onset.
-        chance = noise.variance / len(air)
-        power = np.maximum(np.mean(blank[:, times >= 0] ** 2, axis=1), 1e-300)
-        trace = trace - np.clip(1 - 1.5 * chance / power, 0, 1)[:, None] * blank
-    found = responds(mean, times, noise, n_effective, window_s, false_positive_rate)
-    result = np.full(len(mean), np.nan)
-    if found.any():
-        variance = noise.variance[found] / len(odor)
-        result[found] = fit_onsets(trace[found], times, variance, window_s)
-    return result
+    _check(odor, times, window_s)
+    air = _others("blanks", blanks, odor.shape[1:])
+    if method == "recommended":
+        quiet = _others("rests", rests, (odor.shape[1], int(np.sum(times < 0))))
+        fitted = _fitted(odor, air, quiet, times, window_s, false_positive_rate)
+        latency_s, sd, blank_rate = fitted
+        low_s, high_s = np.maximum(latency_s - _Z_90 * sd, 0), latency_s + _Z_90 * sd
+        draws = latency_s + sd * np.random.default_rng(0).standard_normal((_DRAWS, len(sd)))
+    else:
+        offset = np.zeros(1) if centre is None else np.asarray(centre, dtype=np.float64)
+        rule = crossings.Rule(method, odor, air, times, window_s, interpolate, offset)
+        latency_s, draws, blank_rate = rule.of_all(), rule.resampled(_RESAMPLES), rule.blank_rate()
+        # A resample without a crossing leaves the interval open up to the end of the window.
+        bounds = np.quantile(np.nan_to_num(draws, nan=window_s), [0.05, 0.95], axis=0)
+        low_s, high_s = np.where(np.isfinite(latency_s) & (len(odor) > 1), bounds, np.nan)
+    probability = _primacy_shares(draws, primacy_size)
+    if method != "recommended" and len(odor) == 1:
+        probability[:] = np.nan
+    members = primacy_set(latency_s, primacy_size)
+    return Estimate(latency_s, low_s, high_s, probability, members, blank_rate)
 
 
-def ranks(latency_s: ArrayLike) -> Array:
-    """1 for the earliest. Ties share their mean rank, and so do all the non-responders."""
+def centre_of(means: ArrayLike, centring: Centring) -> Array:
+    """The two readings of "centred across odors", from their (odor, roi, time) mean responses."""
+    if centring not in get_args(Centring):
+        raise InputError(
+            f'There is no centring "{centring}". {suggest(centring, get_args(Centring))}'
+        )
+    mean: Array = finite("means", means, 3).mean(axis=0) * (centring != "none")
+    return mean if centring == "per-time" else mean.mean(axis=1, keepdims=True)
+
+
+def stable_primacy(
+    results: Mapping[str, Any], condition: str, *, confidence: float = 0.9, min_trials: int = 3
+) -> str | None:
+    """Why a condition needs no more trials, going by a session's `results`; None to go on."""
+    found = results.get("glomeruli", {}).get(condition)
+    if not found or found["n_trials"] < min_trials or results["imaging"].get("surveying"):
+        return None
+    if (expected := found["primacy_confidence"] or 0) < confidence:
+        return None
+    return f"{expected:.0%} of its primacy set should be right after {found['n_trials']} trials"
+
+
+def ranks(latency_s: ArrayLike, rng: np.random.Generator | None = None) -> Array:
+    """1 for the earliest. Ties share their mean rank, and so do all the non-responders.
+
+    With `rng`, the non-responders come last in a random order, as in Samoilova et al.
+    """
     values = np.nan_to_num(np.asarray(latency_s, dtype=np.float64), nan=np.inf, posinf=np.inf)
     earlier, through = _positions(values)
     midranks: Array = (earlier + through + 1) / 2
+    if rng is not None:
+        silent = np.isinf(values)
+        midranks[silent] = earlier[silent] + 1 + rng.permutation(int(silent.sum()))
     return midranks
 
 
-def primacy_weights(latency_s: ArrayLike, size: int = 10) -> Array:
+def primacy_weights(latency_s: ArrayLike, size: int | Array = 10) -> Array:
     """1 for the first `size` responders. Those tied for the last places share them."""
     values = np.asarray(latency_s, dtype=np.float64)
     earlier, through = _positions(values)
@@ -94,19 +168,62 @@ def _positions(values: Array) -> tuple[Array, Array]:
     return np.searchsorted(ordered, values, "left"), np.searchsorted(ordered, values, "right")
 
 
-def _first_crossing(mean: Array, times: Array, window_s: float) -> Array:
-    rest = mean[:, times < 0][:, -max(2, int(np.sum((times < 0) & (times >= -0.1 - 1e-9)))) :]
-    threshold = rest.mean(axis=1) + 2 * rest.std(axis=1, ddof=1)
-    window = (times >= 0) & (times <= window_s)
-    above = mean[:, window] > threshold[:, None]
-    return np.where(above.any(axis=1), times[window][above.argmax(axis=1)], np.nan)
+def _primacy_shares(draws: Array, size: int) -> Array:
+    """Each ROI's mean primacy weight over (draw, roi) latencies."""
+    shares, ever = np.zeros(draws.shape[1]), np.isfinite(draws).any(axis=0)
+    if ever.any():
+        values = np.nan_to_num(draws[:, ever], nan=np.inf)
+        last = np.sort(values, axis=1)[:, min(size, values.shape[1]) - 1, None]
+        earlier, tied = values < last, (values == last) & np.isfinite(values)
+        left = (size - earlier.sum(axis=1)) / np.maximum(tied.sum(axis=1), 1)
+        shares[ever] = np.mean(earlier + tied * np.minimum(left, 1)[:, None], axis=0)
+    return shares
 
 
-def _check(odor: Array, air: Array | None, times: Array, window_s: float) -> None:
+def _fitted(
+    odor: Array, air: Array, rests: Array, times: Array, window_s: float, error_rate: float
+) -> tuple[Array, Array, float]:
+    from .onsets import fit_onsets  # late: SciPy is slow to load
+    from .responses import detect
+
+    # Frames far from the window tell little, and would cost much.
+    near = (times >= -max(_LONGEST_REST_S, -times[times < 0][-MIN_FRAMES])) & (
+        times <= window_s + 0.5
+    )
+    odor, air, rests, times = (
+        odor[..., near],
+        air[..., near],
+        rests[..., near[times < 0]],
+        times[near],
+    )
+    before = int(np.sum(times < 0))
+    size = min(int(_FINEST_STEP_S / (times[1] - times[0]) + 0.5), before // MIN_FRAMES)
+    if (size := min(size, (len(times) - before) // MIN_FRAMES)) > 1:
+        odor, air, rests, times = (
+            _binned(x[..., before % size :], size) for x in (odor, air, rests, times)
+        )
+    responses = detect(odor, air, rests, times, window_s, error_rate)
+    latency_s, sd = np.full((2, odor.shape[1]), np.nan)
+    if responses.found.any():
+        latency_s[responses.found], sd[responses.found] = fit_onsets(responses, times, window_s)
+    return np.where(latency_s <= window_s, latency_s, np.nan), sd, responses.blank_rate
+
+
+def _binned(x: Array, size: int) -> Array:
+    return block_means(x.T, size).T
+
+
+def _others(name: str, trials: ArrayLike | None, shape: tuple[int, ...]) -> Array:
+    if trials is None or not np.size(trials):
+        return np.empty((0, *shape))
+    if (checked := finite(name, trials, 3)).shape[1:] != shape:
+        raise InputError(f"{name} is {checked.shape}, but its ROIs and times must match {shape}.")
+    return checked
+
+
+def _check(odor: Array, times: Array, window_s: float) -> None:
     if not odor.size or odor.shape[2] != len(times):
         raise InputError(f"dff is {odor.shape}, but must be (trial, roi, {len(times)} times).")
-    if air is not None and air.shape[1:] != odor.shape[1:]:
-        raise InputError(f"blanks is {air.shape}, but its ROIs and times must match {odor.shape}.")
     if min(np.sum(times < 0), np.sum((times >= 0) & (times <= window_s))) < MIN_FRAMES:
         raise InputError(
             f"times_s needs {MIN_FRAMES} frames before the inhalation, at 0 s, and as many in "

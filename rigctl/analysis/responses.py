@@ -1,6 +1,4 @@
-"""Telling a glomerular response from noise that is correlated in time."""
-
-from __future__ import annotations
+"""Telling a glomerular response from noise that is correlated in time and across glomeruli."""
 
 from dataclasses import dataclass
 
@@ -8,62 +6,145 @@ import numpy as np
 from scipy import special
 
 from .arrays import Array
+from .noise import Noise, SharedNoise, fading_per_frame, variance_of
 
-_REST_S = 0.25
+REST_S = 0.25
 _PROBE_S = 0.1
-_MIN_TRIALS_FOR_SCATTER = 3
+_NOISE_TRIALS = 16
+_QUIET_Z = 3.5
+_PRIOR_FREEDOM = 10
 
 
 @dataclass(frozen=True)
-class Noise:
-    """One trial's noise. Its size is each ROI's own; its time course is pooled over ROIs."""
-
-    variance: Array  # (roi,)
-    variogram: Array  # half the mean squared change over each lag, per unit of `variance`
-    freedom: float
-
-    @classmethod
-    def of(cls, odor: Array, times: Array, air: Array | None) -> Noise:
-        groups = [odor] if air is None else [odor, air]
-        rest = np.concatenate([group[:, :, times < 0] for group in groups])
-        variance = rest.var(axis=2, ddof=1).mean(axis=0)
-        variance = np.maximum(variance, 1e-12 * max(float(np.abs(odor).max()), 1e-100) ** 2)
-        # Scatter between trials shows the noise over lags as long as the response window.
-        # A trial or two have only their baseline to go by.
-        scatter = [
-            (group - group.mean(axis=0)) * np.sqrt(len(group) / (len(group) - 1))
-            for group in groups
-            if len(group) >= _MIN_TRIALS_FOR_SCATTER
-        ]
-        quiet = np.concatenate(scatter) if scatter else rest
-        lags = np.unique(np.geomspace(1, max(1, 0.6 * quiet.shape[2]), 12).astype(int))
-        changes = np.array(
-            [np.mean((quiet[..., lag:] - quiet[..., :-lag]) ** 2, axis=(0, 2)) for lag in lags]
-        )
-        live = changes[0] > 0
-        pooled = np.median(changes[:, live] / variance[live], axis=1) / 2 if live.any() else 1
-        pooled = np.maximum.accumulate(pooled * np.ones(len(lags)))
-        variogram = np.interp(np.arange(len(times)), [0, *lags], [0, *pooled])
-        # Slow noise leaves fewer independent frames from which to learn each ROI's variance.
-        correlation = 1 - variogram[: rest.shape[2]] / variogram[rest.shape[2] - 1]
-        independent = (rest.shape[2] - 1) / (2 * np.sum(correlation**2) - 1)
-        return cls(variance, variogram, len(rest) * max(float(independent), 8.0))
+class Responses:
+    found: Array
+    """Whether each ROI responds."""
+    trials: Array
+    """As (trial, roi, time), less the shared noise and the response to clean air."""
+    noise: Noise
+    share: Array
+    """The variance of each ROI's mean trace, per unit of one trial's."""
+    blank_rate: float
+    """The share of ROIs in single blanks that pass the same test against the other blanks."""
 
 
-def responds(
-    mean: Array, times: Array, noise: Noise, n_trials: float, window_s: float, error_rate: float
-) -> Array:
-    """Whether each ROI's mean trace rises above its rest level, in any 100 ms of the window."""
+def detect(
+    odor: Array,
+    air: Array,
+    rests: Array,
+    times: Array,
+    window_s: float,
+    false_positive_rate: float,
+) -> Responses:
+    """An ROI responds if its mean in some 100 ms of the window is too far above rest for chance.
+
+    `air` holds the blanks and `rests` the baselines of other trials. Either may have no trials.
+    """
+    before, n = int(np.sum(times < 0)), len(odor)
+    odor, air, rests = (
+        group - group[..., :before].mean(axis=2, keepdims=True) for group in (odor, air, rests)
+    )
+    rests = np.concatenate([odor[..., :before], rests, air[::-1, :, :before]])
+    fading = fading_per_frame(rests) * (np.arange(len(times)) - (before - 1) / 2)
+    odor, air, rests = odor - fading, air - fading, rests[: 2 * _NOISE_TRIALS] - fading[:before]
+    probes = _probes(times, window_s)
+    odor, air, noise = _without_shared(odor, air, rests, times, probes)
+
+    sd = _chance(noise, probes)
+    threshold = -special.stdtrit(max(noise.freedom, 8), false_positive_rate / probes.shape[1])
+    held_out = _deviations(air) @ probes / sd
+    if held_out.size >= 500:
+        # Blanks have the last word on the tails.
+        scale = max(1, np.quantile(np.abs(held_out), 0.99) / 2.576)
+        sd, held_out = sd * scale, held_out / scale
+    # An ROI whose trials differ more than its baseline foretells is held to its own scatter.
+    scatter = np.concatenate([held_out, _deviations(odor) @ probes / sd])
+    own = 2 * np.sum(np.mean(scatter**2, axis=2), axis=0)
+    sd *= np.sqrt(np.maximum((_PRIOR_FREEDOM + own) / (_PRIOR_FREEDOM + 2 * len(scatter)), 1))[
+        :, None
+    ]
+
+    share = np.full(len(sd), 1 / n)
+    if len(air):
+        weight = _air_weight(air.mean(axis=0) @ probes / sd * np.sqrt(len(air)))
+        odor, share = odor - weight[:, None] * air.mean(axis=0), share + weight / len(air)
+    z = odor.mean(axis=0) @ probes / sd / np.sqrt(share)[:, None]
+    found = (z / _excess(z)).max(axis=1) > threshold
+    blank_rate = np.mean(held_out.max(axis=2) > threshold) if held_out.size else np.nan
+    return Responses(found, odor, noise, share, float(blank_rate))
+
+
+def _probes(times: Array, window_s: float) -> Array:
+    """As (time, probe): weights that give the mean of a stretch, less that at rest."""
     step = times[1] - times[0]
-    rest = (times < 0) & (times >= -max(_REST_S, 3.5 * step))
-    starts = np.arange(0, min(window_s, times[-1] - _PROBE_S / 2) + 1e-9, _PROBE_S / 2)
-    starts = starts if len(starts) else np.zeros(1)
+    rest = (times < 0) & (times >= -max(REST_S, 3.5 * step))
+    starts = np.arange(0, max(min(window_s, times[-1] - _PROBE_S / 2), 0) + 1e-9, _PROBE_S / 2)
     probes = (times >= starts[:, None]) & (times < starts[:, None] + max(_PROBE_S, 1.5 * step))
     probes = probes[probes.any(axis=1)]
-    contrasts = probes / probes.sum(axis=1, keepdims=True) - rest / rest.sum()
-    index = np.arange(len(times))
-    spread = -np.sum(contrasts @ noise.variogram[np.abs(index - index[:, None])] * contrasts, 1)
-    sd = np.sqrt(np.outer(noise.variance, np.maximum(spread, 1e-12)) / n_trials)
-    threshold = -special.stdtrit(noise.freedom, error_rate / len(contrasts))
-    found: Array = (mean @ contrasts.T / sd).max(axis=1) > threshold
-    return found
+    weights: Array = probes / probes.sum(axis=1, keepdims=True) - rest / rest.sum()
+    return weights.T
+
+
+def _chance(noise: Noise, probes: Array) -> Array:
+    """The SD of one trial's (roi, probe) values."""
+    spread = np.sum(noise.matrix(len(probes)) @ probes * probes, axis=0)
+    sd: Array = np.sqrt(np.outer(noise.variance, np.maximum(spread, 1e-12)))
+    return sd
+
+
+def _deviations(trials: Array) -> Array:
+    """Each of the latest trials against the others, scaled to one trial's noise."""
+    if (n := len(trials)) < 2:
+        return trials[:0]
+    deviations: Array = (trials[-_NOISE_TRIALS:] - trials.mean(axis=0)) * np.sqrt(n / (n - 1))
+    return deviations
+
+
+def _without_shared(
+    odor: Array, air: Array, rests: Array, times: Array, probes: Array
+) -> tuple[Array, Array, Noise]:
+    """Silent ROIs show the shared noise during the response, which can then be taken off all."""
+    variance, everyone = variance_of(rests), np.arange(odor.shape[1])
+    evoked = odor.mean(axis=0) @ probes
+    # Responses vary from trial to trial, so only the quieter ROIs' scatter is noise.
+    quieter = np.argsort(np.ptp(evoked, axis=1) / np.sqrt(variance))[: -(-len(everyone) // 2)]
+
+    def noise_of(odor: Array, air: Array, rests: Array) -> Noise:
+        scatter = [(_deviations(odor[:, quieter]), quieter), (_deviations(air), everyone)]
+        return Noise.of(rests, scatter, len(times))
+
+    noise = noise_of(odor, air, rests)
+    if not (shared := SharedNoise([rests, _deviations(air)], variance, times[1] - times[0])):
+        return odor, air, noise
+    n = len(odor)
+    if len(air):
+        evoked, n = evoked - air.mean(axis=0) @ probes, 1 / (1 / n + 1 / len(air))
+    silent = np.abs(evoked / _chance(noise, probes)).max(axis=1) < _QUIET_Z / np.sqrt(n)
+    a, b = shared.remover(silent)
+    if not a.size:
+        return odor, air, noise
+    noise = noise_of(*(group - a @ (b @ group) for group in (odor, air, rests)))
+    sd = _chance(noise, probes) / np.sqrt(n)
+    for _ in range(4):
+        z = (evoked - a @ (b @ evoked)) / sd
+        z -= np.median(z[silent], axis=0)
+        spread = np.maximum(np.median(np.abs(z[silent]), axis=0) / 0.6745, 1)
+        closer = np.abs(z / spread).max(axis=1) < _QUIET_Z
+        if (nearer := shared.remover(closer))[0].shape == a.shape:
+            silent, (a, b) = closer, nearer
+    return odor - a @ (b @ odor), air - a @ (b @ air), noise
+
+
+def _air_weight(z: Array) -> Array:
+    """How much of the mean blank is real. Where it is not, subtracting it would only add noise."""
+    power = np.maximum(np.mean(z**2, axis=1), 1e-12)
+    weight: Array = np.maximum(1 - 1 / power.mean(), 1 - 3 / power).clip(0, 1)
+    return weight
+
+
+def _excess(z: Array) -> Array:
+    """Chance goes both ways, so scores below 0 show any noise that the baselines did not."""
+    below = np.sort(np.minimum(z, 0), axis=0)
+    n = np.sum(below < 0, axis=0)
+    spread = -below[n // 3, np.arange(len(n))] / 0.967
+    return np.where(n >= 10, np.clip(spread * (1 - 1 / np.sqrt(np.maximum(n, 1))), 1, 4), 1)

@@ -118,7 +118,8 @@ def _slope(x: Array, rate_hz: float) -> Array:
 
 def _airflow(x: Array, rate_hz: float, lag_s: float | None) -> Array:
     if lag_s:
-        x = _smoothed(x, 0.008 * rate_hz) + lag_s * rate_hz * _slope(x, rate_hz)
+        x = _smoothed(x, min(lag_s / 4, 0.008) * rate_hz)
+        x = x + lag_s * rate_hz * np.gradient(x)
     # As much air goes out as comes in, so the local mean is the level of no flow.
     coarse = min(max(1, int(rate_hz // 50)), len(x))
     level = _smoothed(block_means(x, coarse), 0.6 * rate_hz / coarse)

@@ -8,6 +8,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array, block_means
 from rigctl.analysis.gate import ExhalationGate
 from rigctl.delivery.interlocks import Measured
+from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.devices.hardware import Hardware, blame
 from rigctl.devices.wire import Clock
 from rigctl.errors import DeviceError
@@ -197,15 +198,30 @@ class Loop:
         if not (self._gate and (sniff := self._input("sniff"))):
             return
         sequencer = self.sequencer
+        if self._armed_hardware():
+            valve = self._input("valve")
+            assert valve
+            column, loopback = valve
+            high = loopback.in_unit(means[-1, column]) > LOGIC_LEVELS_V[1]
+            if high == loopback.details["active_high"]:
+                sequencer.open_gate()
         if self._gate.feed(means[:, sniff[0]]) and sequencer.gated:
             level = self._gate.threshold
             sequencer.open_gate(None if level is None else float(sniff[1].in_unit(np.array(level))))
-        if not (sequencer.gated and sequencer.current):
+        if not (sequencer.gated and sequencer.current) or self._armed_hardware():
             if self._gate.disarm() and not self._gate.polarity:
                 sequencer.notices.append(_NO_POLARITY.format(sniff[1].name))
         elif self._armed_for != sequencer.current.starts[-1]:
             self._armed_for = sequencer.current.starts[-1]
             self._gate.arm()
+
+    def _armed_hardware(self) -> bool:
+        """Whether the wait is the user's own gate's. rigctl then only watches the valve."""
+        valve, sequencer = self._hardware.rig.final_valve, self.sequencer
+        if not (valve and valve.hardware_gate and sequencer.gated and sequencer.current):
+            return False
+        step = sequencer.current.step_at(sequencer.played)[0]
+        return bool(step.rows[0, self._hardware.layout.final_valve])
 
     def _publish(self, tick: int, counts: Array, means: Array, rows: Array) -> None:
         polled = np.array(list(self._messenger.measured().values()), dtype=np.float32)

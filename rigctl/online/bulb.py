@@ -1,58 +1,52 @@
 """The analysis of sniffs, camera frames and imported traces."""
 
-from functools import partial
+from __future__ import annotations
 
-from rigctl.analysis import sniff
+from typing import TYPE_CHECKING
+
 from rigctl.model.results import Observation, Results
-from rigctl.model.streams import FRAMES, Stream, timestamps
-from rigctl.storage.derived import INHALATIONS, TRACES, DerivedWriter
+from rigctl.model.streams import FRAMES, timestamps
+from rigctl.storage.derived import INHALATIONS, DerivedWriter
 from rigctl.storage.session import Session
 
+from .alignment import Aligner, Breaths
 from .branch import Branch
-from .detectors import Detector
 from .feed import Feed, Times
-from .glomeruli_stage import GlomeruliStage
-from .traces import FrameTraces, ImportedTraces
+
+if TYPE_CHECKING:
+    from .glomeruli_stage import GlomeruliStage
+    from .imaging import Imaging
 
 _UNKNOWN_SENSOR = (
     "Inhalations and latencies need the sniff sensor described. Replay or analyze with "
-    "--set sniff.sensor=pressure|thermistor|flow --set sniff.polarity=positive|negative, the way "
-    "the signal goes during inhalation."
+    "--set sniff.sensor=pressure|thermistor|flow, and --set sniff.polarity=positive|negative for "
+    "the way the signal goes during inhalation."
 )
 
 
 class Bulb(Branch):
     def __init__(self, session: Session, writer: DerivedWriter) -> None:
         super().__init__(session, writer)
-        self._frames = FrameTraces(session.given_rois, self._settings.glomeruli.roi_diameter_px)
-        self._glomeruli: GlomeruliStage | None = None
-        self._breaths: list[Times] = []
+        self._session, self._breaths = session, Breaths(self._settings.sniff, self.notices)
+        self._inhalations: list[Times] = []
+        self._glomeruli: Imaging | GlomeruliStage | None = None
 
     def begin(self, feed: Feed) -> None:
         super().begin(feed)
-        settings, inhalations = self._settings, None
+        breaths = None
         for signal in feed.signals("sniff")[:1]:
-            described = signal.channel.details | settings.sniff.model_dump(exclude_none=True)
-            if not {"sensor", "polarity"} <= described.keys():
+            if not (breaths := self._breaths).begin(signal):
                 # A guess would move every onset by part of a breath.
                 self.notices[_UNKNOWN_SENSOR] = None
                 return
-            find = partial(sniff.inhalation_onsets, rate_hz=signal.rate_hz, **described)
-            detector = Detector(signal, find, (1.5, 0.3), sniff.MIN_BREATH_S)
-            inhalations = self._detect(detector, timestamps(INHALATIONS))
-            self._breaths.append(inhalations)
-        if FRAMES in feed.taps:
-            self._frames.begin(feed)
-            self._steps.append(self._extract_traces)
+            self._inhalations.append(breaths.times)
+            self._steps.append(self._find_inhalations)
         if FRAMES in feed.taps or feed.signals("trace"):
-            self._glomeruli = self._glomeruli or GlomeruliStage(settings.glomeruli, self._writer)
-            traces = self._frames if FRAMES in feed.taps else ImportedTraces(feed)
-            self._glomeruli.begin(feed, traces, inhalations)
-            self._steps.append(self._glomeruli.advance)
+            self._begin_glomeruli(Aligner(feed, breaths, self._settings.glomeruli))
 
     @property
     def observations(self) -> list[Observation]:
-        """Of the trials that count, in order. It only ever grows."""
+        """Of the trials that count, in order. It only ever grows, once the ROIs are settled."""
         return self._glomeruli.observations if self._glomeruli else []
 
     @property
@@ -61,25 +55,37 @@ class Bulb(Branch):
 
     @property
     def news(self) -> int:
-        return len(self.observations)
+        return self._glomeruli.news if self._glomeruli else 0
 
     def report(self, results: Results, *, final: bool) -> None:
-        if self._breaths:
-            results.summary["sniff"] = {"count": sum(times.count for times in self._breaths)}
+        if self._inhalations:
+            count = sum(times.count for times in self._inhalations)
+            results.summary["sniff"] = {"count": count, "polarity": self._breaths.polarity}
         if self._glomeruli:
-            self._glomeruli.report(results)
-        if self._frames.resting is not None and self._frames.labels is not None:
-            results.arrays |= {"resting_image": self._frames.resting, "rois": self._frames.labels}
+            self._glomeruli.report(results, final=final)
 
-    def _extract_traces(self) -> bool:
-        if (means := self._frames.advance()) is None:
-            return False
-        stream = Stream(
-            name=TRACES,
-            dtype="float32",
-            row_shape=means.shape[1:],
-            dimensions=("frame", "roi"),
-            unit="counts",
-        )
-        self._writer.append(self._feed.segment, stream, means)
-        return True
+    def _find_inhalations(self) -> bool:
+        if (times := self._breaths.advance()) is not None:
+            self._writer.append(self._feed.segment, timestamps(INHALATIONS), times)
+        return times is not None
+
+    def _begin_glomeruli(self, aligner: Aligner) -> None:
+        # Late, since a fly needs none of it; but all now, so that the first trial need not wait.
+        from rigctl.analysis import onsets  # noqa: F401
+
+        from .glomeruli_stage import GlomeruliStage
+        from .imaging import Imaging
+        from .traces import ImportedTraces
+
+        if FRAMES in aligner.feed.taps:
+            self._glomeruli = self._glomeruli or Imaging(self._session, self._writer)
+            assert isinstance(self._glomeruli, Imaging)
+            self._glomeruli.begin(aligner)
+        else:
+            traces, settings = ImportedTraces(aligner.feed), self._settings.glomeruli
+            self._glomeruli = self._glomeruli or GlomeruliStage(
+                settings, traces.rate_hz, self._writer
+            )
+            assert isinstance(self._glomeruli, GlomeruliStage)
+            self._glomeruli.begin(aligner, traces)
+        self._steps.append(self._glomeruli.advance)

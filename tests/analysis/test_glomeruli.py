@@ -76,7 +76,7 @@ def test_roi_means_equal_ndimage():
         rng.integers(0, 65536, (3, 20, 30), np.uint16),
     )
     expected = [ndimage.mean(frame.astype(float), labels, [2, 3, 7]) for frame in frames]
-    assert rois.RoiMeans(labels)(frames) == pytest.approx(np.array(expected))
+    assert [rois.RoiMeans(labels)(f)[0] for f in frames] == pytest.approx(np.array(expected))
 
 
 def test_an_image_of_noise_has_no_rois():
