@@ -1,8 +1,10 @@
-"""The static map from one or two filter outputs to the response."""
+"""The static map from one or two inputs, such as filter outputs, to the response."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy import linalg, ndimage
@@ -10,67 +12,132 @@ from scipy import linalg, ndimage
 from .arrays import Array
 
 _GRID_POINTS = {1: 41, 2: 15}
-_MIN_BINS_VISITED = 10
+_PENALTIES = np.logspace(-2.5, 3.5, 9)
+_N_FOLDS = 4
+_MIN_VISITS = 3
 
 
 @dataclass(frozen=True)
 class Nonlinearity:
-    """A smooth response on an even grid of filter outputs, held constant beyond it."""
+    """A smooth response on an even grid of inputs, held constant beyond it."""
 
-    axes: Array  # (filter, grid point)
+    axes: Array  # (input, grid point)
     values: Array
     visits: Array
 
     @classmethod
-    def fit(cls, outputs: Array, response: Array) -> Nonlinearity:
-        """Penalise curvature, by as much as generalised cross-validation asks for."""
-        size = _GRID_POINTS[len(outputs)]
-        shape = (size,) * len(outputs)
-        low, high = np.quantile(outputs[:, :: max(1, len(response) // 20000)], [0.002, 0.998], 1)
-        axes = np.linspace(low, np.where(high > low, high, low + 1), size, axis=1)
-        cell = np.ravel_multi_index(tuple(np.rint(_on_grid(axes, outputs)).astype(int)), shape)
-        visits, sums, squares = (
-            np.bincount(cell, response**power, minlength=size ** len(outputs)) for power in range(3)
-        )
-        bend, same = np.diff(np.eye(size), 2, axis=0), np.eye(size)
-        rough = bend.T @ bend
-        if len(outputs) == 2:
-            rough = np.kron(rough, same) + np.kron(same, rough)
-        mean = float(response.mean())
-        centred = np.array(
-            [visits, sums - mean * visits, squares - mean * (2 * sums - mean * visits)]
-        )
-        values = mean + _smooth(centred, rough, len(response))
+    def ridge(
+        cls, inputs: Array, response: Array, *, groups: Array | None = None, size: int | None = None
+    ) -> Nonlinearity:
+        """Linear splines whose curvature is penalised as cross-validation asks.
+
+        Samples of one of `groups` are held out together; by default, each quarter of the record.
+        """
+        axes = _axes(inputs, size)
+        n, size = len(response), axes.shape[1]
+        folds = np.arange(n) * _N_FOLDS // n if groups is None else groups % _N_FOLDS
+        cells, weights = corners(on_grid(axes, inputs), size)
+        bend, mean = _curvature(size, len(axes)), response.mean()
+        trust = np.ones(n)
         if response.min() == 0 < mean:
             # Spike counts are noisier where the rate is high, and so must weigh less there.
-            weights = mean / np.maximum(values, mean / 4)
-            values = mean + _smooth(centred * weights, rough, len(response))
+            nearest = cells[weights.argmax(axis=0), np.arange(n)]
+            local = (np.bincount(nearest, response) + 50 * mean) / (np.bincount(nearest) + 50)
+            trust = (mean / np.maximum(local, mean / 4))[nearest]
+        # The normal equations of each fold, in banded form.
+        cells, weighted = cells + folds * bend.shape[1], weights * trust
+        grams, sums = np.zeros((len(bend), total := _N_FOLDS * bend.shape[1])), np.zeros(total)
+        for i, j in combinations_with_replacement(range(len(cells)), 2):
+            grams[cells[j, 0] - cells[i, 0]] += np.bincount(
+                cells[i], weighted[i] * weights[j], total
+            )
+        for cell, weight in zip(cells, weighted, strict=True):
+            sums += np.bincount(cell, weight * (response - mean), total)
+        grams, sums = grams.reshape(len(bend), _N_FOLDS, -1), sums.reshape(_N_FOLDS, -1)
+        gram, whole, bend = grams.sum(axis=1), sums.sum(axis=0), bend * n / bend.shape[1]
+
+        def error(penalty: float, k: int) -> float:
+            fit = _solve(gram - grams[:, k] + penalty * bend, whole - sums[k])
+            held_out = linalg.blas.dsbmv(len(bend) - 1, 1, grams[:, k], fit, lower=1)
+            return float(fit @ (held_out - 2 * sums[k]))
+
+        best = min(_PENALTIES, key=lambda p: sum(error(p, k) for k in range(_N_FOLDS)))
+        return cls.on(axes, mean + _solve(gram + best * bend, whole), inputs, response)
+
+    @classmethod
+    def polynomial(cls, inputs: Array, response: Array, degree: int) -> Nonlinearity:
+        axes = _axes(inputs, None)
+        powers = [p for p in product(range(degree + 1), repeat=len(axes)) if sum(p) <= degree]
+        middle, reach = axes.mean(axis=1)[:, None], np.ptp(axes, axis=1)[:, None] / 2
+
+        def terms(points: Array) -> Array:
+            scaled = (points - middle).T / reach.T
+            return np.column_stack([np.prod(scaled**power, axis=1) for power in np.array(powers)])
+
+        weights = np.linalg.lstsq(terms(inputs), response)[0]
+        grid = np.array(np.meshgrid(*axes, indexing="ij")).reshape(len(axes), -1)
+        return cls.on(axes, terms(grid) @ weights, inputs, response)
+
+    @classmethod
+    def on(cls, axes: Array, values: Array, inputs: Array, response: Array) -> Nonlinearity:
+        """Fitted `values`, which stay positive if the response does."""
+        shape = (axes.shape[1],) * len(axes)
+        nearest = np.ravel_multi_index(tuple(np.rint(on_grid(axes, inputs)).astype(int)), shape)
+        visits = np.bincount(nearest, minlength=values.size)
+        values = np.maximum(values, 0) if response.min() >= 0 else values
         return cls(axes, values.reshape(shape), visits.reshape(shape))
 
-    def __call__(self, outputs: Array) -> Array:
+    def __call__(self, inputs: Array) -> Array:
         response: Array = ndimage.map_coordinates(
-            self.values, _on_grid(self.axes, outputs), order=1, mode="nearest"
+            self.values, on_grid(self.axes, inputs), order=1, mode="nearest"
         )
         return response
 
     def masked(self) -> Array:
-        """The values, with NaN where the stimulus hardly went."""
-        return np.where(self.visits >= _MIN_BINS_VISITED, self.values, np.nan)
+        """The values, with NaN where the inputs hardly went."""
+        return np.where(self.visits >= _MIN_VISITS, self.values, np.nan)
+
+    def covers(self, inputs: Array) -> Array:
+        """Which samples lie where it was fitted."""
+        inside = ((inputs >= self.axes[:, :1]) & (inputs <= self.axes[:, -1:])).all(axis=0)
+        visits = self.visits[tuple(np.rint(on_grid(self.axes, inputs)).astype(int))]
+        return np.asarray(inside & (visits >= _MIN_VISITS))
 
 
-def _smooth(moments: Array, rough: Array, n: int) -> Array:
-    weights, sums, squares = moments
-    rough = (rough + 1e-8 * np.eye(len(weights))) * weights.mean()
-    # One decomposition diagonalises the fit for every penalty.
-    share, basis = linalg.eigh(np.diag(weights), np.diag(weights) + rough)
-    gains = 1 / (share + np.logspace(-3, 4, 22)[:, None] * (1 - share))
-    fits = (sums @ basis * gains) @ basis.T
-    residual = squares.sum() - 2 * fits @ sums + fits**2 @ weights
-    best: Array = fits[np.argmin(residual / (1 - gains @ share / (n + 1)) ** 2)]
-    return best
-
-
-def _on_grid(axes: Array, outputs: Array) -> Array:
-    steps = (outputs - axes[:, :1]) / (axes[:, 1:2] - axes[:, :1])
+def on_grid(axes: Array, inputs: Array) -> Array:
+    steps = (inputs - axes[:, :1]) / (axes[:, 1:2] - axes[:, :1])
     position: Array = np.clip(steps, 0, axes.shape[1] - 1)
     return position
+
+
+def corners(position: Array, size: int) -> tuple[Array, Array]:
+    """The flat index and the interpolating weight of the grid points about each sample."""
+    low = np.minimum(position.astype(int), size - 2)
+    part = position - low
+    cells, weights = np.array([low[0], low[0] + 1]), np.array([1 - part[0], part[0]])
+    if len(position) == 2:
+        cells = np.array([cell * size + low[1] + step for cell in cells for step in (0, 1)])
+        weights = np.array([weight * side for weight in weights for side in (1 - part[1], part[1])])
+    return cells, weights
+
+
+def _axes(inputs: Array, size: int | None) -> Array:
+    low, high = np.quantile(inputs[:, :: max(1, inputs.shape[1] // 20000)], [5e-4, 1 - 5e-4], 1)
+    size = size or _GRID_POINTS[len(inputs)]
+    return np.linspace(low, np.where(high > low, high, low + 1), size, axis=1)
+
+
+@cache
+def _curvature(size: int, n_inputs: int) -> Array:
+    """The thin-plate penalty, as its lower diagonals."""
+    same, slope, bend = (d.T @ d for d in (np.diff(np.eye(size), k, axis=0) for k in range(3)))
+    if n_inputs == 2:
+        bend = np.kron(bend, same) + 2 * np.kron(slope, slope) + np.kron(same, bend)
+    bend += 1e-9 * np.eye(len(bend))
+    n = 2 * size ** (n_inputs - 1) + 1
+    return np.array([np.pad(np.diagonal(bend, k), (0, k)) for k in range(n)])
+
+
+def _solve(bands: Array, right: Array) -> Array:
+    solution: Array = linalg.solveh_banded(bands, right, lower=True, check_finite=False)
+    return solution

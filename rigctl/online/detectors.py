@@ -1,4 +1,4 @@
-"""Finds spikes and breaths in a signal, hop by hop."""
+"""Finds events, such as breaths, in a signal, hop by hop."""
 
 from collections.abc import Callable
 

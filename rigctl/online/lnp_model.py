@@ -1,132 +1,178 @@
-"""One unit's LNP model, kept up to date in bounded time and memory."""
+"""One unit's LNP model in one noise, kept up to date in bounded time and memory.
 
-from collections import deque
-from dataclasses import dataclass, field
+Each state is frozen, so a trial that turns out bad is undone by going back to the one before.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rigctl.analysis import lnp
 from rigctl.analysis.arrays import Array
-from rigctl.analysis.moments import Moments, total
-from rigctl.analysis.rates import smooth
+from rigctl.analysis.lnp import HeldOut, Model, Repeats, likelihood, peak_lag_s
+from rigctl.analysis.lnp.methods import completed
+from rigctl.analysis.lnp.moments import Moments
+from rigctl.analysis.lnp.pieces import Piece
 from rigctl.model.settings.neurons import LnpSettings
 
-# Kernels use all the data. Nonlinearities need it whole, so they use the latest pieces only.
-_RECENT_PIECES = 300
+Found = tuple[dict[str, Any], dict[str, Array]]
+
+# The likelihood needs the data whole, so it takes the latest pieces; the rest count by moments.
+_RECENT_PIECES, _KEPT_PIECES = 120, 1200
 _MIN_SPIKES = 20
-
-
-@dataclass
-class Evidence:
-    """What spans have contributed. Pieces are (stimulus, response), with the lags' history."""
-
-    folds: dict[int, Moments] = field(default_factory=dict)
-    recent: deque[tuple[Array, Array]] = field(default_factory=deque)
-    tests: dict[str, "Repeats"] = field(default_factory=dict)
-
-    def add_fit(self, fold: int, moments: Moments, *pieces: tuple[Array, Array]) -> None:
-        self.folds[fold] = self.folds[fold] + moments if fold in self.folds else moments
-        self.recent.extend(pieces)
-        while len(self.recent) > _RECENT_PIECES:
-            self.recent.popleft()
-
-    def merged(self, other: "Evidence") -> "Evidence":
-        both = Evidence(dict(self.folds), self.recent + other.recent, dict(self.tests))
-        for fold, moments in other.folds.items():
-            both.add_fit(fold, moments)
-        for key, repeats in other.tests.items():
-            both.tests[key] = both.tests[key] + repeats if key in both.tests else repeats
-        return both
+_MIN_EVIDENCE = 8  # log odds
+_KEPT_MODELS, _LATEST_MODELS = 16, 11
 
 
 @dataclass(frozen=True)
-class Repeats:
-    """Sums over repeats of one stimulus. Odd and even repeats stay apart, to measure the noise."""
+class Fit:
+    """The fitting data, and the models that follow from it."""
 
-    n: int
-    stimulus: Array
-    halves: Array
+    settings: LnpSettings
+    bin_hz: float
+    spiking: bool
+    optional: bool
+    """Whether it has a model only if the stimulus clearly drives it."""
+    pieces: tuple[Piece, ...] = ()
+    moments: Moments | None = None
+    older: Moments | None = None
 
-    def __add__(self, other: "Repeats") -> "Repeats":
-        size = min(len(self.stimulus), len(other.stimulus))
-        halves = np.roll(other.halves[:, :size], self.n, axis=0) + self.halves[:, :size]
-        return Repeats(self.n + other.n, self.stimulus[:size] + other.stimulus[:size], halves)
+    @property
+    def n_lags(self) -> int:
+        return max(2, round(self.settings.kernel_s * self.bin_hz))
 
-    def noise(self) -> Array:
-        """As noisy as the mean response, but free of signal."""
-        first, second = (self.n + 1) // 2, self.n // 2
-        if not second:
-            return np.full(len(self.stimulus), np.nan)
-        difference: Array = self.halves[0] / first - self.halves[1] / second
-        return difference * float(np.sqrt(first * second)) / self.n
+    @property
+    def seconds(self) -> float:
+        return self.moments.n / self.bin_hz if self.moments else 0
+
+    def extended(self, piece: Piece) -> Fit:
+        moments, older = Moments.of(*piece, self.n_lags, spiking=self.spiking), self.older
+        if len(self.pieces) >= _RECENT_PIECES:
+            leaving = Moments.of(*self.pieces[-_RECENT_PIECES], self.n_lags, spiking=False)
+            older = older + leaving if older else leaving
+        moments = self.moments + moments if self.moments else moments
+        pieces = (*self.pieces[1 - _KEPT_PIECES :], piece)
+        return replace(self, pieces=pieces, moments=moments, older=older)
+
+    @cached_property
+    def model(self) -> Model | None:
+        """None while there is too little to fit."""
+        moments, recent = self.moments, list(self.pieces[-_RECENT_PIECES:])
+        if not moments or not all(any(np.ptp(p[k]) for p in recent) for k in (0, 1)):
+            return None
+        if self.spiking and self._n_spikes(recent) < _MIN_SPIKES:
+            return None
+        if self.spiking:
+            prior = likelihood.spike_prior(moments)
+        else:
+            prior = likelihood.graded_prior(moments, recent)
+        if self.optional and prior.evidence < _MIN_EVIDENCE:
+            return None
+        if self.settings.method == "published":
+            return completed(moments.covariances()[1][None], recent, moments, self.bin_hz)
+        n_history = min(round(self.settings.history_s * self.bin_hz), self.n_lags - 1)
+        return likelihood.fit(
+            recent,
+            moments,
+            prior,
+            rate_hz=self.bin_hz,
+            spiking=self.spiking,
+            older=self.older,
+            n_history=n_history * self.spiking,
+        )
+
+    @cached_property
+    def described(self) -> tuple[dict[str, Model], Found] | None:
+        if not (moments := self.moments) or not (model := self.model):
+            return None
+        (prior, cross), recent = moments.covariances(), list(self.pieces[-_RECENT_PIECES:])
+        sta, models = moments.sta() if self.spiking else cross, {"1d": model}
+        summary: dict[str, Any] = {
+            "method": self.settings.method,
+            "fit_s": self.seconds,
+            "stimulus_mean": model.stimulus_mean,
+            "stimulus_sd": np.sqrt(prior[0, 0]),
+            "sta_peak_lag_s": peak_lag_s(sta, self.bin_hz),
+            "kernel_peak_lag_s": peak_lag_s(model.kernels[0], self.bin_hz),
+        }
+        arrays = {"lags_s": np.arange(len(sta)) / self.bin_hz, "sta": sta}
+        arrays["sta_negative_lags"] = _negative_lags(recent, len(sta) // 4 + 1, self.spiking)
+        arrays["kernel_band"] = model.band()[:, 0]
+        if model.history:
+            arrays["history"] = model.history.kernel
+        if self.spiking:
+            stc = moments.stc(whiten=self.settings.whiten_stc)
+            models["2d"] = completed(stc.filters[:2], recent, moments, self.bin_hz)
+            summary["n_spikes"] = round(moments.sum_y / self.bin_hz)
+            summary["mean_rate_hz"] = moments.sum_y / moments.n
+            arrays["stc_eigenvalues"] = stc.eigenvalues
+        for name, each in models.items():
+            arrays[f"kernels_{name}"] = each.kernels
+            arrays[f"nonlinearity_{name}"] = each.nonlinearity.masked()
+            arrays[f"nonlinearity_axes_{name}"] = each.nonlinearity.axes
+        return models, (summary, arrays)
+
+    def _n_spikes(self, pieces: list[Piece]) -> float:
+        return float(sum(y[self.n_lags - 1 :].sum() for _, y in pieces) / self.bin_hz)
 
 
-def summarise(
-    evidence: Evidence, settings: LnpSettings, bin_hz: float, spiking: bool
-) -> tuple[dict[str, Any], dict[str, Array]] | None:
-    """The figures and curves of the model, or None while there is too little to fit."""
-    folds = [evidence.folds[fold] for fold in sorted(evidence.folds)]
-    if not folds:
-        return None
-    everything, pieces = total(folds), list(evidence.recent)
-    n_spikes = round(everything.sum_y / bin_hz)
-    prior, cross = everything.covariances()
-    if (spiking and n_spikes < _MIN_SPIKES) or not cross.any() or np.ptp(pieces[-1][0]) == 0:
-        return None
-    sta = everything.sta() if spiking else cross
-    models = {"1d": lnp.from_moments(folds, pieces, settings.method)}
-    summary: dict[str, Any] = {
-        "method": settings.method,
-        "fit_s": everything.n / bin_hz,
-        "stimulus_mean": models["1d"].stimulus_mean,
-        "stimulus_sd": np.sqrt(prior[0, 0]),
-        "sta_peak_lag_s": lnp.peak_lag_s(sta, bin_hz),
-        "kernel_peak_lag_s": lnp.peak_lag_s(models["1d"].kernels[0], bin_hz),
-    }
-    arrays = {"lags_s": np.arange(len(sta)) / bin_hz, "sta": sta}
-    arrays["sta_negative_lags"] = _negative_lags(pieces, len(sta) // 4 + 1, spiking)
-    if spiking:
-        models["2d"] = lnp.from_moments(folds, pieces, "stc")
-        summary |= {"n_spikes": n_spikes, "mean_rate_hz": everything.sum_y / everything.n}
-        arrays["stc_eigenvalues"] = everything.stc().eigenvalues
-    for name, model in models.items():
-        arrays[f"kernels_{name}"] = model.kernels
-        arrays[f"nonlinearity_{name}"] = model.nonlinearity.masked()
-        arrays[f"nonlinearity_axes_{name}"] = model.nonlinearity.axes
-    summary["heldout_correlation"] = None
-    if evidence.tests:
-        _score(list(evidence.tests.values()), models, settings, bin_hz, summary, arrays)
-    return summary, arrays
+@dataclass(frozen=True)
+class Identification:
+    """The fit, the models that it has given so far, and the held-out data that scores them."""
+
+    fit: Fit
+    tests: dict[str, Repeats] = field(default_factory=dict)
+    earlier: tuple[tuple[float, Model], ...] = ()
+
+    def tested(self, key: str, repeat: Repeats) -> Identification:
+        repeats = self.tests[key] + repeat if key in self.tests else repeat
+        return replace(self, tests=self.tests | {key: repeats})
+
+    def marked(self) -> Identification:
+        """With the present model as a point of the convergence curve."""
+        if not self.fit.model or (self.earlier and self.earlier[-1][0] == self.fit.seconds):
+            return self
+        earlier = [*self.earlier, (self.fit.seconds, self.fit.model)]
+        if len(earlier) > _KEPT_MODELS:
+            logs = np.log([seconds for seconds, _ in earlier[: 1 - _LATEST_MODELS]])
+            del earlier[1 + np.argmin(logs[2:] - logs[:-2])]
+        return replace(self, earlier=tuple(earlier))
+
+    @cached_property
+    def found(self) -> Found | None:
+        """The figures and curves of the model."""
+        if not self.fit.described:
+            return None
+        models, (summary, arrays) = self.fit.described
+        summary, arrays = summary | {"heldout_correlation": None}, dict(arrays)
+        if not self.tests:
+            return summary, arrays
+        window = max(1, round(self.fit.settings.psth_window_s * self.fit.bin_hz))
+        held = HeldOut(list(self.tests.values()), window, self.fit.n_lags - 1)
+        arrays |= {"heldout_stimulus": held.stimulus, "heldout_observed": held.observed}
+        summary |= {
+            "heldout_s": len(held.observed) / self.fit.bin_hz,
+            "heldout_repeats": held.n_repeats,
+            "heldout_sd": held.observed.std(),
+            "noise_floor": held.noise_floor,
+        }
+        for name, model in models.items():
+            arrays[f"heldout_predicted_{name}"] = held.predicted(model.predict, smoothed=False)
+            score, suffix = held.score(held.predicted(model.predict)), "" if name == "1d" else "_2d"
+            summary[f"heldout_correlation{suffix}"] = score.correlation
+            summary[f"heldout_rmse{suffix}"] = score.rmse
+        # Every earlier model is scored on today's repeats, so only the fit differs between them.
+        summary["convergence"] = {
+            "fit_s": [seconds for seconds, _ in self.earlier],
+            "rmse": [held.score(held.predicted(model.predict)).rmse for _, model in self.earlier],
+        }
+        return summary, arrays
 
 
-def _score(
-    tests: list[Repeats],
-    models: dict[str, lnp.Model],
-    settings: LnpSettings,
-    bin_hz: float,
-    summary: dict[str, Any],
-    arrays: dict[str, Array],
-) -> None:
-    skip = models["1d"].kernels.shape[1] - 1
-    window = max(1, round(settings.psth_window_s * bin_hz))
-    observed = np.concatenate([test.halves.sum(axis=0)[skip:] / test.n for test in tests])
-    noise = np.concatenate([test.noise()[skip:] for test in tests])
-    arrays["heldout_stimulus"] = np.concatenate([test.stimulus[skip:] / test.n for test in tests])
-    arrays["heldout_observed"] = smooth(observed, window)
-    summary["heldout_s"] = len(observed) / bin_hz
-    summary["heldout_repeats"] = max(test.n for test in tests)
-    for name, model in models.items():
-        predicted = np.concatenate([model.predict(t.stimulus / t.n)[skip:] for t in tests])
-        score = lnp.score(predicted, observed, noise, n_smooth=window)
-        suffix = "" if name == "1d" else "_2d"
-        summary[f"heldout_correlation{suffix}"] = score.correlation
-        summary[f"heldout_rmse{suffix}"] = score.rmse
-        summary["noise_floor"] = score.noise_floor
-        arrays[f"heldout_predicted_{name}"] = predicted
-
-
-def _negative_lags(pieces: list[tuple[Array, Array]], n: int, spiking: bool) -> Array:
+def _negative_lags(pieces: list[Piece], n: int, spiking: bool) -> Array:
     """The stimulus 0 to n - 1 bins after a spike. A peak here means that the timing is off."""
     sums, weight = np.zeros(n), 0.0
     for stimulus, response in pieces:

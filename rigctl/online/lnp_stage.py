@@ -1,20 +1,21 @@
 """Gathers stimulus and response over the spans that a protocol marked for the LNP model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rigctl.analysis.arrays import Array, block_means
-from rigctl.analysis.lnp import N_FOLDS
-from rigctl.analysis.moments import Moments
+from rigctl.analysis.lnp import Repeats
 from rigctl.analysis.rates import bin_spikes
 from rigctl.model.events import Span
 from rigctl.model.results import Results, plain
 from rigctl.model.settings.neurons import LnpSettings
+from rigctl.model.units import noise_of
+from rigctl.storage.evidence import pack_pieces, pack_repeats
 
 from .feed import Feed, Signal, Times
-from .lnp_model import Evidence, Repeats, summarise
+from .lnp_model import Fit, Identification
 
 _PIECE_BINS = 1000
 
@@ -25,7 +26,6 @@ class Response:
 
     spiking: bool
     bins: Callable[[float, float, int], Array | None]
-    forget: Callable[[float], None]
 
 
 def spike_response(times: Times) -> Response:
@@ -35,7 +35,7 @@ def spike_response(times: Times) -> Response:
         found = times.between(start_s - 1 / rate_hz, start_s + n / rate_hz)
         return bin_spikes(found - start_s, rate_hz=rate_hz, n_bins=n) * rate_hz
 
-    return Response(True, bins, times.forget)
+    return Response(True, bins)
 
 
 def graded_response(signal: Signal) -> Response:
@@ -58,24 +58,23 @@ def graded_response(signal: Signal) -> Response:
             (centres > times[0] - slack) & (centres < times[-1] + slack), binned, np.nan
         )
 
-    return Response(False, bins, lambda before_s: None)
+    return Response(False, bins)
 
 
 class LnpStage:
     """One unit. A trial's evidence shows at once, but is kept only if the trial completes."""
 
-    def __init__(self, settings: LnpSettings) -> None:
-        self._settings = settings
-        self._kept = Evidence()
-        self._pending: dict[int | None, Evidence] = {}
-        self._cached: tuple[dict[str, object], dict[str, Array]] | None = None
-        self._stale = self._offered = False
+    def __init__(self, settings: LnpSettings, *, optional: bool) -> None:
+        self._settings, self._optional = settings, optional
+        self._kept: dict[str, Identification] = {}
+        self._pending: dict[str, Identification] = {}
+        self._offered = False
 
     def begin(self, feed: Feed, stimulus: Signal, response: Response) -> None:
         self._feed, self._stimulus, self._response = feed, stimulus, response
         self._factor = max(1, round(stimulus.rate_hz * self._settings.bin_s))
         self._bin_hz = stimulus.rate_hz / self._factor
-        self._n_lags = max(2, round(self._settings.kernel_s * self._bin_hz))
+        self._empty = Fit(self._settings, self._bin_hz, response.spiking, self._optional)
         self._span = self._bin = self._trial = 0
         self._test: list[tuple[Array, Array]] = []
 
@@ -83,13 +82,17 @@ class LnpStage:
     def trials_taken(self) -> int:
         return self._trial
 
+    @property
+    def news(self) -> int:
+        return self._trial + self._span
+
     def advance(self) -> bool:
         log = self._feed.log
         span = log.spans[self._span] if self._span < len(log.spans) else None
         record = log.trials[self._trial] if self._trial < len(log.trials) else None
         if record and (span is None or (span.trial is not None and span.trial > record.index)):
             self._trial += 1
-            self._settle(record.index, keep=record.status == "completed")
+            self._settle(keep=record.status == "completed")
             return True
         if span is None:
             return False
@@ -98,46 +101,50 @@ class LnpStage:
         if not cut_short and (more := self._gather(span)) is not False:
             return bool(more)
         self._span, self._bin, self._test = self._span + 1, 0, []
-        self._response.forget(span.time_s)
         if span.trial is None:
-            self._settle(None, keep=True)
+            self._settle(keep=True)
         return True
 
     def end(self) -> None:
-        for trial in list(self._pending):
-            self._settle(trial, keep=False)
+        self._settle(keep=False)
 
     def report(self, name: str, number: int, results: Results, *, final: bool) -> None:
-        if self._stale:
-            evidence = self._kept
-            for pending in self._pending.values():
-                evidence = evidence.merged(pending)
-            self._cached = summarise(evidence, self._settings, self._bin_hz, self._response.spiking)
-            self._stale = False
-        if not self._cached and final and self._offered:
+        models = {}
+        for k, (noise, state) in enumerate((self._kept | self._pending).items()):
+            if state.found:
+                (summary, arrays), prefix = state.found, f"lnp_{number}" + f"_noise_{k}" * (k > 0)
+                if final and state.fit.spiking:
+                    tests = list(state.tests.values())
+                    arrays = arrays | pack_pieces(state.fit.pieces) | pack_repeats(tests)
+                models[noise] = plain(summary) | {"arrays": prefix, "noise": noise}
+                results.arrays |= {f"{prefix}_{key}": values for key, values in arrays.items()}
+        if models:
+            main = models.pop("" if "" in models else next(iter(models)))
+            others = {"conditions": models} if models else {}
+            results.summary.setdefault("lnp", {})[name] = main | others
+        elif final and self._offered and not self._optional:
             notice = f"{name} has no LNP model: too few spikes, or too little unbroken stimulus."
             results.summary.setdefault("notices", []).append(notice)
-        if self._cached:
-            summary, arrays = self._cached
-            results.summary.setdefault("lnp", {})[name] = plain(summary) | {
-                "arrays": f"lnp_{number}"
-            }
-            results.arrays |= {f"lnp_{number}_{key}": values for key, values in arrays.items()}
 
-    def _settle(self, trial: int | None, *, keep: bool) -> None:
-        if evidence := self._pending.pop(trial, None):
-            self._kept = self._kept.merged(evidence) if keep else self._kept
-            self._stale = True
+    def _settle(self, *, keep: bool) -> None:
+        if keep:
+            self._kept |= self._pending
+        self._pending = {}
 
     def _gather(self, span: Span) -> bool | None:
         """Take the span's next piece. False when none is left; None if it has not arrived."""
-        stimulus, factor, history = self._stimulus, self._factor, self._n_lags - 1
+        stimulus, factor, history = self._stimulus, self._factor, self._empty.n_lags - 1
+        noise = noise_of(span.condition)
+        state = (self._kept | self._pending).get(noise, Identification(self._empty))
         first = max(stimulus.stream.index_at(span.time_s), 0)
         n_bins = (stimulus.stream.index_at(span.stop_s) - first) // factor
         # No window reaches back before its span, into the plateau or another trial.
         start, stop = self._bin, min(self._bin + history + _PIECE_BINS, n_bins)
         if stop - start <= history:
-            self._finish_test(span)
+            if span.use == "fit":
+                self._pending[noise] = state.marked()
+            elif self._test and np.isfinite(both := np.hstack(self._test)).all():
+                self._pending[noise] = state.tested(span.key, Repeats.of(*both))
             return False
         if len(stimulus) < first + stop * factor:
             return False if self._feed.ended else None
@@ -149,16 +156,5 @@ class LnpStage:
         if span.use == "test":
             self._test.append((x[history:], y[history:]) if self._test else (x, y))
         elif np.isfinite(x).all() and np.isfinite(y).all():
-            moments = Moments.of(x, y, self._n_lags, spiking=self._response.spiking)
-            evidence = self._pending.setdefault(span.trial, Evidence())
-            evidence.add_fit((self._span + start // _PIECE_BINS) % N_FOLDS, moments, (x, y))
-            self._stale = True
+            self._pending[noise] = replace(state, fit=state.fit.extended((x, y)))
         return True
-
-    def _finish_test(self, span: Span) -> None:
-        if self._test:
-            x, y = (np.concatenate(parts) for parts in zip(*self._test, strict=True))
-            if np.isfinite(x).all() and np.isfinite(y).all():
-                repeat = Evidence(tests={span.key: Repeats(1, x, np.array([y, np.zeros_like(y)]))})
-                self._pending[span.trial] = self._pending.get(span.trial, Evidence()).merged(repeat)
-                self._stale = True

@@ -4,16 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from rigctl.analysis import spikes
+from rigctl.analysis.spikes import MIN_RATE_HZ
 from rigctl.model.results import Results
-from rigctl.model.streams import SPIKE_LAG_S, SYNC, timestamps
+from rigctl.model.streams import SPIKE_LAG_S, SYNC
 from rigctl.storage.derived import DerivedWriter
 from rigctl.storage.session import Session
 
 from .branch import Branch
-from .detectors import Detector
 from .feed import Feed, Signal, Times
-from .lnp_stage import LnpStage, Response, graded_response, spike_response
+from .lnp_stage import LnpStage, graded_response, spike_response
+from .psths import Psths
+from .sorting import Sorting
+from .spontaneous import Spontaneous
 
 
 class Neurons(Branch):
@@ -21,16 +23,30 @@ class Neurons(Branch):
         super().__init__(session, writer)
         self._lnp: dict[str, LnpStage] = {}
         self._spikes: dict[str, list[Times]] = {}
+        self._b_units: set[str] = set()
+        self._psths = Psths(self._settings.lnp)
+        self._spontaneous: dict[str, Spontaneous] = {}
+        self._trial = 0
 
     def begin(self, feed: Feed) -> None:
         super().begin(feed)
+        self._units = self._follow_spikes(feed)
+        self._stimulus = next(iter(feed.signals("stimulus")), None)
+        self._trial = 0
+        self._clean_since_s: float | None = None
         responses = {s.channel.name: graded_response(s) for s in feed.signals("response")}
-        responses |= self._follow_spikes(feed)
+        for name, times in self._units.items():
+            responses[name] = spike_response(times)
+            self._spikes.setdefault(name, []).append(times)
+            self._spontaneous.setdefault(name, Spontaneous(name, self._settings.spikes.jump_factor))
         for stimulus in feed.signals("stimulus")[:1]:
             for name, response in responses.items():
-                stage = self._lnp.setdefault(name, LnpStage(self._settings.lnp))
+                stage = LnpStage(self._settings.lnp, optional=name in self._b_units)
+                stage = self._lnp.setdefault(name, stage)
                 stage.begin(feed, stimulus, response)
                 self._steps.append(stage.advance)
+        if self._units:
+            self._steps.append(self._take_trial)
 
     def end(self) -> None:
         super().end()
@@ -39,41 +55,59 @@ class Neurons(Branch):
 
     @property
     def trials_taken(self) -> int:
-        taken = (stage.trials_taken for stage in self._lnp.values())
-        return min(taken, default=len(self._feed.log.trials))
+        own = self._trial if self._units else len(self._feed.log.trials)
+        return min([own, *(stage.trials_taken for stage in self._lnp.values())])
 
     @property
     def news(self) -> int:
-        return self.trials_taken if self._lnp else 0
+        return self._trial + min((stage.news for stage in self._lnp.values()), default=0)
 
     def report(self, results: Results, *, final: bool) -> None:
-        if self._spikes:
-            results.summary["spikes"] = {
-                unit: {"count": sum(times.count for times in parts)}
-                for unit, parts in self._spikes.items()
-            }
+        counts = {unit: sum(t.count for t in parts) for unit, parts in self._spikes.items()}
+        units = {u: k for k, u in enumerate(counts) if counts[u] or u not in self._b_units}
+        for unit in units:
+            watch = self._spontaneous[unit]
+            found = {"count": counts[unit]} | watch.summary()
+            results.summary.setdefault("spikes", {})[unit] = found
+            if watch.alarm:
+                results.summary.setdefault("alarms", []).append(watch.alarm)
         for number, (name, stage) in enumerate(self._lnp.items()):
             stage.report(name, number, results, final=final)
+        self._psths.report(units, self._b_units, results, final=final)
 
-    def _follow_spikes(self, feed: Feed) -> dict[str, Response]:
-        units, settings = {}, self._settings.spikes
+    def _follow_spikes(self, feed: Feed) -> dict[str, Times]:
+        units: dict[str, Times] = {}
         for number, signal in enumerate(feed.signals("electrode")):
-            if signal.rate_hz >= spikes.MIN_RATE_HZ:
-                stream = timestamps(f"spikes_{number}", signal.channel.name)
-                find = partial(spikes.detect, rate_hz=signal.rate_hz, **settings.model_dump())
-                detector = Detector(signal, find, (0.03, 0.03), 0.9 * settings.dead_time_s)
-                units[signal.channel.name] = self._detect(detector, stream)
+            if signal.rate_hz >= MIN_RATE_HZ:
+                sorting = Sorting(signal, number, self._settings.spikes, self._edits, self._writer)
+                units |= sorting.units
+                self._b_units.add(list(sorting.units)[1])
+                self._steps.append(sorting.advance)
             else:
-                text = (
-                    f"Spikes are found only in voltage sampled at {spikes.MIN_RATE_HZ} Hz or more."
-                )
+                text = f"Spikes are found only in voltage sampled at {MIN_RATE_HZ} Hz or more."
                 self.notices[text] = None
         for signal in feed.signals("spikes"):
             units[signal.channel.name] = Times()
             self._steps.append(partial(_take_given, signal, units[signal.channel.name]))
-        for name, times in units.items():
-            self._spikes.setdefault(name, []).append(times)
-        return {name: spike_response(times) for name, times in units.items()}
+        return units
+
+    def _take_trial(self) -> bool:
+        if self._trial == len(trials := self._feed.log.trials):
+            return False
+        trial = trials[self._trial]
+        if trial.status == "completed":
+            reached_s = min(times.until_s for times in self._units.values())
+            if self._stimulus and not self._feed.ended:
+                reached_s = min(reached_s, self._stimulus.stream.time_of(len(self._stimulus)))
+            if reached_s < Psths.stop_s(trial):
+                return False
+            self._psths.add(trial, self._stimulus, self._units)
+            for name, times in self._units.items():
+                self._spontaneous[name].add(trial, self._clean_since_s, times)
+        self._trial += 1
+        if trial.odor_on_s is not None:
+            self._clean_since_s = trial.odor_off_s or trial.stop_s
+        return True
 
 
 def _take_given(signal: Signal, times: Times) -> bool:

@@ -43,7 +43,7 @@ def _model(
     axis.set(title=f"{title}, peak at {1000 * model['sta_peak_lag_s']:.1f} ms", xlabel="Lag (ms)")
     axis.set_ylabel(f"Stimulus ({stimulus_unit})" if spiking else "Covariance")
     axes[0, 1].plot(lags_ms, get("kernels_1d")[0], color=ORANGE)
-    name = "ridge" if model["method"] == "recommended" else "STA"
+    name = "likelihood" if model["method"] == "recommended" else "STA"
     axes[0, 1].set(title=f"1D kernel ({name})", xlabel="Lag (ms)", ylabel="Weight (unit norm)")
     axes[0, 2].plot(get("nonlinearity_axes_1d")[0], get("nonlinearity_1d"), color=ORANGE)
     axes[0, 2].set(

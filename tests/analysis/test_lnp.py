@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from model_cells import Cell
+from scipy.linalg import subspace_angles
 from scipy.signal import lfilter
 
-from rigctl.analysis import lnp
-from rigctl.analysis.moments import Moments
+from rigctl.analysis import lnp, manifold
+from rigctl.analysis.lnp.moments import Moments
+from rigctl.analysis.nonlinearity import Nonlinearity
 from rigctl.analysis.rates import psth, smooth
 from rigctl.errors import InputError
 
@@ -57,10 +60,11 @@ def test_stc_finds_a_direction_in_which_spikes_lower_the_variance():
     assert abs(found.filters[0] @ KERNEL) > 0.95
 
 
-def test_the_recommended_kernel_is_not_blurred_by_a_coloured_stimulus():
+@pytest.mark.parametrize("method", ["recommended", "ridge"])
+def test_a_regularised_kernel_is_not_blurred_by_a_coloured_stimulus(method):
     x, spikes, _ = cell(lambda v: 100 / (1 + np.exp(-2 * v)), colour=0.97)
     fresh, _, rate = cell(lambda v: 100 / (1 + np.exp(-2 * v)), 20, colour=0.97, seed=1)
-    ridge, sta = (lnp.fit(x, spikes, rate_hz=1000, n_lags=60, method=m) for m in lnp.METHODS[:2])
+    ridge, sta = (lnp.fit(x, spikes, rate_hz=1000, n_lags=60, method=m) for m in (method, "sta"))
     assert ridge.kernels[0] @ KERNEL > 0.95 > 0.8 > sta.kernels[0] @ KERNEL
     assert np.sqrt(np.mean((ridge.predict(fresh) - rate) ** 2)) < 0.2 * rate.std()
 
@@ -78,10 +82,10 @@ def test_a_graded_response_may_be_negative():
 
 
 def test_the_noise_floor_of_poisson_firing_is_as_theory_says():
-    halves = np.random.default_rng(0).poisson(30 * 0.045, (2, 50000)) * 1000 / 30
-    found = lnp.score(
-        np.full(50000, 45.0), halves.mean(0), np.diff(halves, axis=0)[0] / 2, n_smooth=20
-    )
+    trials = np.random.default_rng(0).poisson(0.045, (60, 50000)) * 1000.0
+    repeats = [lnp.Repeats.of(np.zeros(50000), trial) for trial in trials]
+    held = lnp.HeldOut([sum(repeats[1:], repeats[0])], 20)
+    found = held.score(held.predicted(lambda x: x + 45))
     assert [found.rmse, found.noise_floor] == pytest.approx([np.sqrt(45 / 0.02 / 60)] * 2, rel=0.05)
 
 
@@ -104,3 +108,118 @@ def test_smoothing_and_psth_windows_are_centred():
 def test_bad_arguments_are_named(stimulus, spikes, message):
     with pytest.raises(InputError, match=message):
         lnp.sta(stimulus, spikes, rate_hz=1000, n_lags=10)
+
+
+OPTIONS = {"rate_hz": 1000, "n_lags": 60}
+
+
+def spikes_at(rate, rng):
+    return (np.repeat(np.arange(len(rate)), rng.poisson(rate / 1000)) + 0.5) / 1000
+
+
+def test_the_recommended_fit_from_24_s_beats_the_sta_from_120_s_and_its_band_covers():
+    covered = []
+    for seed in range(500, 506):
+        model_cell = Cell(seed)
+        x, new = model_cell.stimulus(120), model_cell.stimulus(10)
+        spikes, options = model_cell.spikes(x), {"rate_hz": 1000, "n_lags": 300}
+        models = lnp.fit(x[:24000], spikes, **options), lnp.fit(x, spikes, method="sta", **options)
+        short, long = (np.std(model.predict(new) - model_cell.rate(new)) for model in models)
+        assert short < long
+        low, high = models[0].band()
+        covered.append(np.mean((low <= model_cell.kernel) & (model_cell.kernel <= high)))
+    assert np.mean(covered) > 0.8
+
+
+def test_the_fit_does_not_depend_on_the_unit_or_sign_of_the_stimulus():
+    x, spikes, _ = cell(lambda v: 40 * np.exp(v), 20, colour=0.8)
+    one, other = (lnp.fit(scale * x, spikes, **OPTIONS) for scale in (1, -1e-6))
+    assert other.kernels == pytest.approx(-one.kernels, abs=0.01)
+    assert other.predict(-1e-6 * x) == pytest.approx(one.predict(x), rel=0.05, abs=0.5)
+
+
+def test_a_kernel_one_bin_wide_is_not_smoothed_away():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(30000)
+    model = lnp.fit(x, spikes_at(40 * np.exp(np.roll(x, 70)), rng), rate_hz=1000, n_lags=100)
+    assert model.kernels[0, 70] > 0.9
+
+
+def test_the_history_term_finds_a_refractory_period():
+    x, candidates, _ = cell(lambda v: 200 / (1 + np.exp(-2 * v)), 40, colour=0.8)
+    spikes = [0.0]
+    for time_s in candidates:
+        spikes += [time_s] * int(time_s - spikes[-1] > 0.0055)
+    model, plain = (lnp.fit(x, spikes, history_s=s, **OPTIONS) for s in (0.03, 0))
+    assert model.history.kernel[1:5].max() < -3
+    assert np.abs(model.history.kernel[12:]).max() < 0.3
+    assert model.predict(x).mean() == pytest.approx(len(spikes) / 40, rel=0.02)
+    bins = (1000 * np.array(spikes[1:])).astype(int)
+    assert np.log(model.predict(x, spikes)[bins] / plain.predict(x)[bins]).mean() > 0.2
+
+
+def test_mid_is_unbiased_where_a_skewed_stimulus_misleads_the_sta():
+    rng = np.random.default_rng(0)
+    x = np.exp(0.25 * lfilter([1], [1, -0.95], rng.standard_normal(120_000)))
+    drive = lfilter(KERNEL, [1], x - x.mean())
+    spikes = spikes_at(150 / (1 + np.exp(2 - 4 * drive / drive.std())), rng)
+    mid, sta = (lnp.fit(x, spikes, method=m, **OPTIONS).kernels[0] @ KERNEL for m in ("mid", "sta"))
+    assert mid > 0.95 > 0.85 > sta
+
+
+def test_a_second_filter_is_found_and_is_significant_only_where_there_is_one():
+    x, one, rate = cell(lambda v: 150 / (1 + np.exp(-3 * v)), 60, colour=0.8)
+    other = np.linalg.qr(np.column_stack([KERNEL, np.gradient(KERNEL)]))[0].T
+    drive = lfilter(other[1], [1], x - 50)
+    two = spikes_at(rate * (drive / drive.std()) ** 2, np.random.default_rng(1))
+    assert [lnp.stc_significance(x, s, **OPTIONS).n_dimensions for s in (one, two)] == [1, 2]
+    for method in ("mid2", "stc", "whitened-stc"):
+        found = lnp.fit(x, two, method=method, **OPTIONS).outputs(x)
+        true = np.array([lfilter(kernel, [1], x - 50) for kernel in other])
+        assert np.cos(subspace_angles(found.T, true.T)).min() > 0.9, method
+
+
+def test_repeats_of_a_frozen_noise_make_no_second_dimension():
+    model_cell = Cell(500, tubing_s=0)
+    x = model_cell.stimulus(8)
+    found = lnp.stc_significance(x, model_cell.spikes(x, 60), rate_hz=1000, n_lags=100)
+    assert found.n_dimensions < 2
+
+
+def test_reverse_correlation_is_the_sta_smoothed_like_the_psth():
+    x, spikes, _ = cell(lambda v: 40 * np.exp(v), 20)
+    rco, sta = (lnp.fit(x, spikes, method=m, **OPTIONS).kernels[0] for m in ("rco", "sta"))
+    assert np.corrcoef(rco[10:50], smooth(sta, 20)[10:50])[0, 1] > 0.999
+
+
+def test_the_passband_of_an_exponential_kernel_is_as_theory_says():
+    kernel = np.exp(-np.arange(300) / 8)
+    model = lnp.Model(np.array([kernel, np.gradient(np.roll(kernel, 9))]), 0, None, 1000)
+    low_pass, band_pass = model.passbands_hz()
+    assert low_pass == pytest.approx([0, 1000 / (2 * np.pi * 8)], abs=0.3)
+    assert band_pass[0] > 5
+
+
+def test_nonlinearities_follow_the_data_and_are_masked_beyond_it():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(2, 20000))
+    true = inputs[0] ** 2 - inputs.prod(axis=0)
+    noisy = true + rng.normal(size=20000)
+    for fitted in (Nonlinearity.ridge(inputs, noisy), Nonlinearity.polynomial(inputs, noisy, 2)):
+        assert np.std(fitted(inputs) - true) < 0.15
+        assert np.isnan(fitted.masked()[0, 0])
+        assert list(fitted.covers(np.array([[0, 9], [0, 0]]))) == [True, False]
+
+
+def test_the_manifold_recovers_its_delay_and_predicts_a_new_triangle():
+    t = np.arange(600) / 200
+    stimuli = [
+        np.interp(t, [0.3, 0.3 + peak, 2.3], [0, height, 0])
+        for height in (60, 120, 200)
+        for peak in np.linspace(0.2, 1.8, 9)
+    ]
+    rates = [np.roll(5 + np.sqrt(x) * 4 + np.gradient(x, t).clip(0) / 10, 8) for x in stimuli]
+    new, true = stimuli.pop(12), rates.pop(12)
+    fitted = manifold.fit(stimuli, rates, rate_hz=200)
+    assert fitted.delay_s == pytest.approx(0.04, abs=0.006)
+    assert np.std(fitted.predict(new) - true) < 0.1 * true.std()

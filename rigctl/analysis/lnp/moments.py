@@ -9,9 +9,9 @@ from operator import add
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .arrays import Array
+from rigctl.analysis.arrays import Array
 
-_WINDOWS_PER_PRODUCT = 2048  # keeps the gathered windows in the processor's cache
+_WINDOWS_PER_PRODUCT = 512  # keeps the gathered windows in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,18 @@ class Moments:
     def of(cls, stimulus: Array, response: Array, n_lags: int, *, spiking: bool) -> Moments:
         """The first `n_lags - 1` bins serve as history only."""
         y = response[n_lags - 1 :]
-        sum_xxy = np.zeros((n_lags, n_lags))
+        sum_xxy, bins = np.zeros((n_lags, n_lags)), np.flatnonzero(y)
         if spiking:
-            windows, bins = lagged(stimulus, n_lags), np.flatnonzero(y)
+            windows, sum_xy = lagged(stimulus, n_lags)[:, ::-1], np.zeros(n_lags)
             for start in range(0, len(bins), _WINDOWS_PER_PRODUCT):
                 some = bins[start : start + _WINDOWS_PER_PRODUCT]
-                weighted = windows[some] * np.sqrt(y[some])[:, None]
+                weighted, root = windows[some], np.sqrt(y[some])
+                weighted *= root[:, None]
+                sum_xy += root @ weighted
                 sum_xxy += weighted.T @ weighted
-        sum_xy = np.correlate(stimulus, y)[::-1]
+            sum_xy, sum_xxy = sum_xy[::-1], sum_xxy[::-1, ::-1]
+        else:
+            sum_xy = _lagged_sums(stimulus, y)
         sum_x = window_sums(stimulus, n_lags)
         return cls(
             len(y), float(y.sum()), float(y @ y), sum_x, sum_xy, _gram(stimulus, n_lags), sum_xxy
@@ -53,6 +57,14 @@ class Moments:
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    def mean(self) -> float:
+        """Of the stimulus."""
+        return float(self.sum_x[0] / self.n)
+
+    def variance(self) -> float:
+        """Of the response."""
+        return self.sum_yy / self.n - (self.sum_y / self.n) ** 2
 
     def sta(self) -> Array:
         return self.sum_xy / self.sum_y - self.sum_x / self.n
@@ -64,10 +76,18 @@ class Moments:
             self.sum_xy - self.sum_y * mean
         ) / self.n
 
-    def stc(self) -> Stc:
-        mean = self.sum_xy / self.sum_y
-        triggered = self.sum_xxy / self.sum_y - np.outer(mean, mean)
-        values, vectors = np.linalg.eigh(triggered - self.covariances()[0])
+    def stc(self, *, whiten: bool = False) -> Stc:
+        """Whitening covers the directions with a hundredth or more of the greatest variance."""
+        mean, prior = self.sum_xy / self.sum_y, self.covariances()[0]
+        change = self.sum_xxy / self.sum_y - np.outer(mean, mean) - prior
+        if whiten:
+            power, axes = np.linalg.eigh(prior)
+            kept = power >= min(0.01 * power[-1], power[-2:][0])
+            axes = axes[:, kept] / np.sqrt(power[kept])
+            values, vectors = np.linalg.eigh(axes.T @ change @ axes)
+            vectors = axes @ vectors / np.linalg.norm(axes @ vectors, axis=0)
+        else:
+            values, vectors = np.linalg.eigh(change)
         # A saturating cell lowers the variance, so negative eigenvalues count as much.
         order = np.argsort(-np.abs(values))
         filters = vectors.T[order]
@@ -91,6 +111,16 @@ def window_sums(stimulus: Array, n_lags: int) -> Array:
     return sums
 
 
+def _lagged_sums(stimulus: Array, weights: Array) -> Array:
+    """`weights` @ `lagged`. Block by block, which keeps each pass over the lags in the cache."""
+    history, size = len(stimulus) - len(weights), 2000
+    sums = sum(
+        np.correlate(stimulus[i : i + size + history], weights[i : i + size])
+        for i in range(0, len(weights), size)
+    )
+    return np.asarray(sums)[::-1]
+
+
 def _ends(stimulus: Array, n_lags: int) -> tuple[Array, Array]:
     """The samples that enter and leave a column of `lagged` with each step in lag."""
     return stimulus[: n_lags - 1][::-1], stimulus[::-1][: n_lags - 1]
@@ -101,7 +131,7 @@ def _gram(stimulus: Array, n_lags: int) -> Array:
     head, tail = _ends(stimulus, n_lags)
     change = np.outer(head, head) - np.outer(tail, tail)
     gram = np.empty((n_lags, n_lags))
-    gram[0] = gram[:, 0] = np.correlate(stimulus, stimulus[n_lags - 1 :])[::-1]
+    gram[0] = gram[:, 0] = _lagged_sums(stimulus, stimulus[n_lags - 1 :])
     for lag in range(1, n_lags):
         gram[lag, 1:] = gram[lag - 1, :-1] + change[lag - 1]
     return gram

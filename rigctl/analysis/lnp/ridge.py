@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .arrays import Array
+from rigctl.analysis.arrays import Array
+
 from .moments import Moments, total
 
 _PENALTIES = np.logspace(-5, 3, 25)  # in units of the stimulus variance

@@ -1,0 +1,135 @@
+"""Linear-nonlinear-Poisson models. Pass the measured stimulus, never the command."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rigctl.analysis.arrays import Array, finite, positive
+from rigctl.analysis.rates import bin_indices, bin_spikes
+from rigctl.analysis.threads import one_thread
+from rigctl.errors import InputError
+
+from . import likelihood
+from .methods import METHODS, estimate
+from .model import Model, peak_lag_s
+from .moments import Moments, Stc, lagged, window_sums
+from .significance import Significance, by_shifting
+from .validation import HeldOut, Repeats, Score
+
+__all__ = [
+    "METHODS", "HeldOut", "Model", "Repeats", "Score", "Significance", "Stc",
+    "fit", "fit_response", "peak_lag_s", "sta", "stc", "stc_significance",
+]  # fmt: skip
+
+MAX_LAGS = 4000
+
+
+def sta(stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags: int) -> Array:
+    """The mean of the mean-subtracted stimulus, 0 to `n_lags - 1` samples before a spike."""
+    x = _stimulus(stimulus, rate_hz, n_lags)
+    rows = _spike_bins(spike_times_s, rate_hz, len(x), n_lags) - (n_lags - 1)
+    windows = lagged(x, n_lags)
+    sums = sum(windows[rows[i : i + 512]].sum(axis=0) for i in range(0, len(rows), 512))
+    average: Array = sums / len(rows) - window_sums(x, n_lags) / len(windows)
+    return average
+
+
+def stc(
+    stimulus: ArrayLike,
+    spike_times_s: ArrayLike,
+    *,
+    rate_hz: float,
+    n_lags: int,
+    whiten: bool = False,
+) -> Stc:
+    """The directions in which spikes change the stimulus variance, by size of the change."""
+    x = _stimulus(stimulus, rate_hz, n_lags)
+    counts = _counts(spike_times_s, rate_hz, len(x), n_lags)
+    with one_thread():
+        return Moments.of(x - x.mean(), counts, n_lags, spiking=True).stc(whiten=whiten)
+
+
+def stc_significance(
+    stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags: int, seed: int = 0
+) -> Significance:
+    """For frozen noise, pass the stimulus once, and the spikes of all its repeats together."""
+    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus")
+    with one_thread():
+        return by_shifting([(x, _counts(spike_times_s, rate_hz, len(x), n_lags))], n_lags, seed)
+
+
+def fit(
+    stimulus: ArrayLike,
+    spike_times_s: ArrayLike,
+    *,
+    rate_hz: float,
+    n_lags: int,
+    method: str = "recommended",
+    degree: int | None = None,
+    history_s: float = 0,
+) -> Model:
+    """A model that predicts the rate in Hz, by one of `METHODS`.
+
+    With `degree`, its nonlinearity is a polynomial. With `history_s`, each spike changes the rate
+    for that long.
+    """
+    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus")
+    rate = _counts(spike_times_s, rate_hz, len(x), n_lags) * rate_hz
+    if not 0 <= history_s * rate_hz <= n_lags - 1:
+        raise InputError(f"history_s must be from 0 to the kernel's {(n_lags - 1) / rate_hz:g} s.")
+    if degree not in (None, *range(1, 10)):
+        raise InputError(f"degree must be a whole number from 1 to 9, not {degree}.")
+    n_history = int(np.ceil(history_s * rate_hz - 1e-6))
+    with one_thread():
+        return estimate(
+            [(x, rate)],
+            rate_hz=rate_hz,
+            n_lags=n_lags,
+            method=method,
+            degree=degree,
+            n_history=n_history,
+        )
+
+
+def fit_response(stimulus: ArrayLike, response: ArrayLike, *, rate_hz: float, n_lags: int) -> Model:
+    """The recommended model of a rate or a calcium trace, sampled like the stimulus."""
+    x, y = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus"), finite("response", response)
+    if len(y) != len(x):
+        raise InputError(f"The stimulus has {len(x)} samples, but the response has {len(y)}.")
+    _varying(y[n_lags - 1 :], "response")
+    with one_thread():
+        moments = Moments.of(x, y, n_lags, spiking=False)
+        prior = likelihood.graded_prior(moments, [(x, y)])
+        return likelihood.fit([(x, y)], moments, prior, rate_hz=rate_hz, spiking=False)
+
+
+def _varying(values: Array, name: str) -> Array:
+    if np.ptp(values) == 0:
+        raise InputError(f"The {name} is constant, so there is nothing to fit.")
+    return values
+
+
+def _stimulus(stimulus: ArrayLike, rate_hz: float, n_lags: int) -> Array:
+    x = finite("stimulus", stimulus)
+    positive("rate_hz", rate_hz)
+    if not 1 <= n_lags <= min(len(x) - 1, MAX_LAGS):
+        raise InputError(
+            f"n_lags is {n_lags}. It must be from 1 to {MAX_LAGS}, and less than the "
+            f"stimulus's {len(x)} samples."
+        )
+    return x
+
+
+def _spike_bins(spike_times_s: ArrayLike, rate_hz: float, n_bins: int, n_lags: int) -> Array:
+    bins = bin_indices(finite("spike_times_s", spike_times_s), rate_hz)
+    usable: Array = bins[(bins >= n_lags - 1) & (bins < n_bins)]
+    if not len(usable):
+        raise InputError(
+            f"No spike falls between {(n_lags - 1) / rate_hz:g} and {n_bins / rate_hz:g} s, "
+            "where the stimulus has a full history. Are the spike times in seconds?"
+        )
+    return usable
+
+
+def _counts(spike_times_s: ArrayLike, rate_hz: float, n_bins: int, n_lags: int) -> Array:
+    bins = _spike_bins(spike_times_s, rate_hz, n_bins, n_lags)
+    return bin_spikes(bins, rate_hz=1, n_bins=n_bins)

@@ -1,0 +1,26 @@
+"""Spike sorting for single sensilla, whose larger unit is A and whose smaller one is B."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rigctl.analysis.arrays import Array, finite
+
+from .sorter import MIN_RATE_HZ, UNITS, Sorted, Sorter, band_pass
+
+__all__ = ["MIN_RATE_HZ", "UNITS", "Sorted", "Sorter", "band_pass", "sort", "sort_sensillum"]
+
+_WARM_UP_S = 30
+
+
+def sort(voltage: ArrayLike, *, rate_hz: float, **options: Any) -> Sorted:
+    """Every spike, with its label and waveform. `options` are those of `Sorter`."""
+    sorter = Sorter(rate_hz, _WARM_UP_S, **options)
+    return sorter.push(finite("voltage", voltage), last=True)
+
+
+def sort_sensillum(voltage: ArrayLike, *, rate_hz: float, **options: Any) -> dict[str, Array]:
+    """The time of each spike's largest deflection, by unit. A lone unit is "A"."""
+    found = sort(voltage, rate_hz=rate_hz, **options)
+    return {unit: np.asarray(found.times_s[found.labels == unit]) for unit in UNITS}

@@ -1,0 +1,68 @@
+"""One electrode's units, sorted as the voltage arrives, with the user's corrections."""
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.analysis.spikes import UNITS, Sorter
+from rigctl.model.edits import Edit
+from rigctl.model.settings.neurons import SpikeSettings
+from rigctl.model.streams import timestamps
+from rigctl.model.units import LABELS, SAME_SPIKE_S, units_of
+from rigctl.storage.derived import DerivedWriter
+
+from .feed import Signal, Times
+
+_WARM_UP_S, _STEP_S = 2, 0.5
+
+
+class Sorting:
+    def __init__(
+        self,
+        signal: Signal,
+        number: int,
+        settings: SpikeSettings,
+        edits: list[Edit],
+        writer: DerivedWriter,
+    ) -> None:
+        self._signal, self._writer, self._taken = signal, writer, 0
+        options = settings.model_dump(exclude={"jump_factor"})
+        self._sorter = Sorter(signal.rate_hz, _WARM_UP_S, **options)
+        names = units_of(signal.channel.name)
+        self.units = {name: Times() for name in names}
+        self._streams = dict(zip(names, units_of(f"spikes_{number}"), strict=True))
+        self._corrections = [
+            (edit.details, edit.values[edit.values[:, 0] == signal.feed.segment, 1])
+            for edit in edits
+            if edit.kind == LABELS and edit.values is not None
+        ]
+        self._until_s, self._late = -np.inf, dict.fromkeys(names, np.empty(0))
+
+    def advance(self) -> bool:
+        signal, stream = self._signal, self._signal.stream
+        stop = min(self._taken + round(_STEP_S * signal.rate_hz), len(signal))
+        last = signal.feed.ended and stop == len(signal)
+        if self._until_s == np.inf or (stop == self._taken and not last):
+            return False
+        found = self._sorter.push(signal.read(self._taken, stop), last=last)
+        since_s, self._taken = self._until_s, stop
+        self._until_s = np.inf if last else stream.start_s + self._sorter.until_s
+        for label, (name, times) in zip(UNITS, self.units.items(), strict=True):
+            new = np.append(self._late[name], stream.start_s + found.times_s[found.labels == label])
+            # Held back until all before them are known, since a correction may add to those.
+            new, self._late[name] = new[new < self._until_s], new[new >= self._until_s]
+            new = self._corrected(name, new, since_s)
+            times.extend(new)
+            times.until_s = self._until_s
+            if len(new) or label == "A":
+                self._writer.append(signal.feed.segment, timestamps(self._streams[name], name), new)
+        return True
+
+    def _corrected(self, unit: str, times: Array, since_s: float) -> Array:
+        for details, named in self._corrections:
+            if unit in (details["from"], details["to"]):
+                first, last = np.searchsorted(named, [times - SAME_SPIKE_S, times + SAME_SPIKE_S])
+                times = times[first == last]
+            if unit == details["to"]:
+                added = named[slice(*np.searchsorted(named, [since_s, self._until_s]))]
+                times = np.union1d(times, added)
+        return times

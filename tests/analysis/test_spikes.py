@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import sensilla
+
+from rigctl.analysis import spikes
+from rigctl.errors import InputError
+
+
+def test_both_units_are_sorted_through_shrinking_overlaps_hum_and_artifacts():
+    voltage, true = sensilla.simulated(500, 30)
+    found = spikes.sort_sensillum(voltage, rate_hz=20000)
+    assert sensilla.f1(found["A"], true["A"]) >= 0.98
+    assert sensilla.f1(found["B"], true["B"]) >= 0.9
+    assert sensilla.peak_recall(found["A"], true["A"]) >= 0.97
+
+
+@pytest.mark.parametrize("seed", range(500, 503))
+def test_other_waveforms_rates_scales_and_polarities_sort_too(seed):
+    voltage, rate_hz, true = sensilla.foreign(seed, 15)
+    found = spikes.sort_sensillum(voltage, rate_hz=rate_hz)
+    assert sensilla.f1(found["A"], true["A"]) >= 0.98
+    assert sensilla.f1(found["B"], true["B"]) >= 0.9
+
+
+def test_a_lone_unit_that_shrinks_is_not_split():
+    voltage, true = sensilla.simulated(500, 10, b_rate_hz=0)
+    found = spikes.sort_sensillum(voltage, rate_hz=20000)
+    assert len(found["B"]) == 0
+    assert sensilla.f1(found["A"], true["A"]) >= 0.99
+
+
+def test_the_sorting_does_not_depend_on_how_the_voltage_arrives_and_skips_a_gap():
+    voltage, true = sensilla.simulated(501, 6)
+    voltage[60000:70000] = np.nan
+    whole = spikes.Sorter(20000, 2).push(voltage, last=True)
+    sorter = spikes.Sorter(20000, 2)
+    parts = [sorter.push(part) for part in np.array_split(voltage, 37)]
+    parts.append(sorter.push(np.empty(0), last=True))
+    assert np.array_equal(np.concatenate([part.times_s for part in parts]), whole.times_s)
+    assert np.array_equal(np.concatenate([part.labels for part in parts]), whole.labels)
+    recorded = true["A"][(true["A"] < 3) | (true["A"] > 3.5)]
+    assert sensilla.f1(whole.times_s[whole.labels == "A"], recorded) > 0.97
+
+
+@pytest.mark.parametrize(
+    "voltage", [[], [1.0] * 9, np.zeros(40000), np.random.default_rng(0).normal(size=100_000)]
+)
+def test_silence_and_noise_hold_no_spikes(voltage):
+    assert len(spikes.sort(voltage, rate_hz=20000).times_s) <= 1
+
+
+def test_a_slow_rate_is_refused():
+    with pytest.raises(InputError, match="4000 Hz"):
+        spikes.sort_sensillum(np.zeros(100), rate_hz=1000)
+
+
+def test_the_authors_spikes_in_a_bee_sensillum_are_found(recordings):
+    voltage, marked = sensilla.bee(recordings)
+    found = spikes.sort(voltage, rate_hz=30000).times_s
+    assert sensilla.matched(marked, found).mean() >= 0.95
+    assert np.sum((found > marked[0]) & (found < marked[-1])) < 1.1 * len(marked)
