@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from .dynamics import Floats, stream
+from .habituation import Habituation
 from .mouse_settings import MouseSettings
 from .receptors import odor_directions, receptors
 
@@ -34,6 +35,9 @@ class Bulb:
         peaks = [self._transient(np.full(n, t), everyone) for t in np.arange(0.04, 0.2, 0.005)]
         self._weights /= np.max(peaks, axis=0)
         self._rng = stream(seed, "responses")
+        self._habituation = Habituation(
+            seed, n, settings.habituation_per_sniff, settings.habituation_recovery_s
+        )
         self._fatigue, self._last_s = np.zeros(n), 0.0
         self._sniffs: deque[tuple[float, np.typing.NDArray[np.intp], Floats, Floats]] = deque()
 
@@ -50,7 +54,8 @@ class Bulb:
         onsets = np.full(len(drive), np.nan)
         onsets[who] = 0.015 + 0.2 * np.exp(-1.5 * excess)
         self._fatigue *= np.exp(-(time_s - self._last_s) / 0.8)
-        size = self._size[who] * (1 - 0.65 * np.exp(-2 * excess)) / (1 + self._fatigue[who])
+        size = self._size[who] * (1 - 0.65 * np.exp(-2 * excess))
+        size = self._habituation.sniff(time_s, who, size) / (1 + self._fatigue[who])
         self._fatigue[who] += 1
         self._last_s = time_s
 

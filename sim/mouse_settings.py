@@ -34,3 +34,7 @@ class MouseSettings(Settings):
     spontaneous_dff: float = Field(
         0.006, ge=0, le=0.2, description="SD of each glomerulus's activity without odor."
     )
+    habituation_per_sniff: float = Field(
+        0, ge=0, le=1, description="The share of a response that each sniff adds to its inhibition."
+    )
+    habituation_recovery_s: float = Field(100, gt=0, description="That inhibition's time constant.")
