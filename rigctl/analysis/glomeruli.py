@@ -95,9 +95,9 @@ def estimate(
     air = _others("blanks", blanks, odor.shape[1:])
     if method == "recommended":
         quiet = _others("rests", rests, (odor.shape[1], int(np.sum(times < 0))))
-        fitted = _fitted(odor, air, quiet, times, window_s, false_positive_rate)
-        latency_s, sd, blank_rate = fitted
-        low_s, high_s = np.maximum(latency_s - _Z_90 * sd, 0), latency_s + _Z_90 * sd
+        fitted, blank_rate = _fitted(odor, air, quiet, times, window_s, false_positive_rate)
+        latency_s, low_s, high_s = fitted
+        sd = (high_s - low_s) / (2 * _Z_90)
         draws = latency_s + sd * np.random.default_rng(0).standard_normal((_DRAWS, len(sd)))
     else:
         offset = np.zeros(1) if centre is None else np.asarray(centre, dtype=np.float64)
@@ -182,7 +182,7 @@ def _primacy_shares(draws: Array, size: int) -> Array:
 
 def _fitted(
     odor: Array, air: Array, rests: Array, times: Array, window_s: float, error_rate: float
-) -> tuple[Array, Array, float]:
+) -> tuple[Array, float]:
     from .onsets import fit_onsets  # late: SciPy is slow to load
     from .responses import detect
 
@@ -203,10 +203,10 @@ def _fitted(
             _binned(x[..., before % size :], size) for x in (odor, air, rests, times)
         )
     responses = detect(odor, air, rests, times, window_s, error_rate)
-    latency_s, sd = np.full((2, odor.shape[1]), np.nan)
+    fitted = np.full((3, odor.shape[1]), np.nan)
     if responses.found.any():
-        latency_s[responses.found], sd[responses.found] = fit_onsets(responses, times, window_s)
-    return np.where(latency_s <= window_s, latency_s, np.nan), sd, responses.blank_rate
+        fitted[:, responses.found] = fit_onsets(responses, times, window_s)
+    return np.where(fitted[0] <= window_s, fitted, np.nan), responses.blank_rate
 
 
 def _binned(x: Array, size: int) -> Array:

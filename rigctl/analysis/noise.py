@@ -15,6 +15,7 @@ from .arrays import Array
 _MOST_PATTERNS = 6
 _MOST_BLOCKS, _MOST_ROWS = 400, 1200
 _BLOCK_S = 0.05
+_LEAST_VARIANCE = 1e-24  # well above rounding errors in dF/F
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Noise:
 
 def variance_of(rests: Array) -> Array:
     variance: Array = np.einsum("krt,krt->r", rests, rests) / (len(rests) * (rests.shape[2] - 1))
-    return np.maximum(variance, max(1e-12 * float(variance.max()), 1e-60))
+    return np.maximum(variance, max(1e-12 * float(variance.max()), _LEAST_VARIANCE))
 
 
 def fading_per_frame(rests: Array) -> float:

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
+from scipy import ndimage, special
 
 from .arrays import Array
 from .responses import REST_S, Responses
@@ -18,15 +18,23 @@ _SEARCH_S = 0.16
 _RISE_S = 0.12
 _AFTER_S = 0.07  # any more would take in the next sniff
 _HALF_RISES_S = np.geomspace(0.006, 0.3, 24)
-_SCATTERS = (0.1, 0.2, 0.4)  # of the logarithm of the speed
+# A rise is the impulse response of a chain of lags, here in units of the middle one. Data barely
+# tell a gentle start from a later, abrupt one, so each chain has a log prior that favours the plain.
+_CHAINS = {
+    (1, fast, slow): -0.7 * k
+    for k, fast in enumerate((0, 0.1, 0.25, 0.5, 0.95))
+    for slow in (1.1, 5, 50)
+} | {(1, 0.9, 0.8, 50): -5.0}
+_RAMP_PRIOR, _COSINE_PRIOR = -1.0, -5.0
+_SCATTERS = (0.07, 0.15, 0.25, 0.4)  # of the logarithm of the speed
 _ODD_SHARE = 0.03  # of rises may have any form
 _MODEL_ERROR = 0.01  # of the amplitude
 _SHARPEST_FIT = 8000  # a larger chi-square would fall between the points of the grids
 _BATCH = 16
 
 
-def fit_onsets(responses: Responses, times: Array, window_s: float) -> tuple[Array, Array]:
-    """The onset of each responding ROI, and its SD."""
+def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
+    """Three rows: the onset of each responding ROI, and the two ends of its 90% interval."""
     found, step = responses.found, times[1] - times[0]
     trials, noise = responses.trials[:, found], responses.noise
     variance = (noise.variance * responses.share)[found]
@@ -41,6 +49,7 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> tuple[Arr
     frames = np.arange(-round((reach + REST_S) / step), max(2, round(_AFTER_S / step)) + 1)
     index = np.clip(anchors[:, None] + frames, 0, len(times) - 1)
     data = np.take_along_axis(traces, index, axis=1)
+    variance = np.maximum(variance, (1e-4 * np.ptp(data, axis=1)) ** 2)  # as in data without noise
     error = np.median((_MODEL_ERROR * np.ptp(data, axis=1)) ** 2 / variance) + 0.02
     covariance = noise.matrix(len(frames))
     rising = frames >= -max(0.06 / step, 2)
@@ -60,10 +69,26 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> tuple[Arr
         moments[:, rois] = _moments(scaled, shapes[..., kept], matrix, onsets)
     evidence, first, second = moments
     weights = _shape_weights(evidence.reshape(len(traces), *shapes.shape[:2]))
-    total = np.sum(weights * evidence, axis=1)
-    mean, square = (np.sum(weights * moment, axis=1) / total for moment in (first, second))
+    weights *= evidence
+    weights /= weights.sum(axis=1, keepdims=True)
+    means = first / evidence
     grid = (leads[1] - leads[0]) ** 2 / 12
-    return np.maximum(mean, 0), np.sqrt(np.maximum(square - mean**2, grid) + jitter / len(trials))
+    sds = np.sqrt(np.maximum(second / evidence - means**2, grid) + jitter / len(trials))
+    bounds = [_quantile(weights, means, sds, share) for share in (0.05, 0.95)]
+    return np.asarray(np.maximum([np.sum(weights * means, axis=1), *bounds], 0))
+
+
+def _quantile(weights: Array, means: Array, sds: Array, share: float) -> Array:
+    """Of each row's mixture of Gaussians, by bisection."""
+    rows, columns = np.nonzero(weights > 1e-4)
+    weights, means, sds = weights[rows, columns], means[rows, columns], sds[rows, columns]
+    total = np.bincount(rows, weights)
+    at = np.bincount(rows, weights * means) / total
+    step = 2 * np.sqrt(np.bincount(rows, weights * (sds**2 + (means - at[rows]) ** 2)))
+    for _ in range(8):
+        below = np.bincount(rows, weights * special.ndtr((at[rows] - means) / sds)) / total
+        at, step = at + step * np.sign(share - below), step / 2
+    return at
 
 
 def _moments(data: Array, shapes: Array, covariance: Array, onsets: Array) -> Array:
@@ -105,7 +130,7 @@ def _shape_weights(evidence: Array) -> Array:
     priors /= priors.sum(axis=1, keepdims=True)
     odd = _ODD_SHARE * evidence.mean(axis=(1, 2), keepdims=True)
     chance = (1 - _ODD_SHARE) * evidence @ priors.T + odd
-    logs = np.log(chance).sum(axis=0)
+    logs = np.log(chance).sum(axis=0) + np.c_[[_RAMP_PRIOR, _COSINE_PRIOR, *_CHAINS.values()]]
     belief = np.exp(logs - logs.max()) / chance
     weights: Array = (1 - _ODD_SHARE) * belief @ priors
     weights += _ODD_SHARE * belief.sum(axis=(1, 2), keepdims=True) / evidence[0].size
@@ -116,9 +141,8 @@ def _shape_weights(evidence: Array) -> Array:
 def _forms() -> tuple[Array, Array]:
     """Rises from abrupt to gentle, against time in units of what each takes to half its peak."""
     t = np.concatenate([[0], np.geomspace(0.005, 200, 600)])
-    chains = [(1, fast, slow) for fast in (0, 0.1, 0.25, 0.5, 0.95) for slow in (1.1, 5, 50)]
     forms = [np.minimum(t, 1), 1 - np.cos(np.minimum(t, np.pi))]
-    for chain in [*chains, (1, 0.9, 0.8, 50)]:
+    for chain in _CHAINS:
         rates = 1 / np.array([tau for tau in chain if tau])
         weights = 1 / np.prod(rates - rates[:, None] + np.eye(len(rates)), axis=1)
         forms.append(weights @ np.exp(-rates[:, None] * t))
