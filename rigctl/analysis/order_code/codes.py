@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array
+from ..fly_hash import decoder as fly_hash
 from .data import Animal, Options
 from .vectors import order_weights, primacy_weights, q_vectors, unit
 
@@ -36,7 +37,7 @@ def primacy(animal: Animal, clusters: Array, options: Options) -> Encoder:
     return encode
 
 
-CODES: dict[str, Code] = {"order": order, "primacy": primacy}
+CODES: dict[str, Code] = {"order": order, "primacy": primacy, "hash": fly_hash.code}
 
 
 def _joined(

@@ -5,7 +5,25 @@ from typing import Literal
 
 import numpy as np
 
+from rigctl.errors import InputError
+
 from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class Odor:
+    name: str
+    chemical_class: str | None = None
+    at: tuple[str, ...] = ("",)
+    """Its concentrations, lowest first, by name."""
+    parts: tuple[str, ...] = ()
+    """The two odors of a mixture."""
+    share: float = 0.5
+    """How much of a mixture is the second."""
+
+    @property
+    def is_acid(self) -> bool:
+        return not self.parts and "acid" in (self.chemical_class or self.name).casefold()
 
 
 @dataclass(frozen=True)
@@ -18,6 +36,15 @@ class Animal:
     name: str
     amplitude: Array
     latency_s: Array
+    averaged_latency_s: Array | None = None
+    """As (glomerulus, odor), from traces that were averaged over concentrations."""
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.amplitude) != 3 or np.shape(self.amplitude) != np.shape(self.latency_s):
+            raise InputError(
+                f"{self.name}: amplitude is {np.shape(self.amplitude)} and latency_s is "
+                f"{np.shape(self.latency_s)}, but both must be (glomerulus, odor, concentration)."
+            )
 
     @property
     def given(self) -> Array:
@@ -34,9 +61,17 @@ class Animal:
     @property
     def odor_latency_s(self) -> Array:
         """As (glomerulus, odor), averaged over concentrations; no response counts as the latest."""
+        if self.averaged_latency_s is not None:
+            return self.averaged_latency_s
         latest = np.nanmax(self.latency_s, initial=0)
         filled = np.where(self.given, np.nan_to_num(self.latency_s, nan=latest), np.nan)
         return np.where(np.isnan(self.latency_s).all(axis=2), np.nan, np.nanmean(filled, axis=2))
+
+    def part(self, rows: Array) -> "Animal":
+        """Some of its glomeruli."""
+        return Animal(
+            self.name, self.amplitude[rows], self.latency_s[rows], self.odor_latency_s[rows]
+        )
 
     def shuffled(self, rng: np.random.Generator, axis: int) -> "Animal":
         """Each amplitude keeps its latency, but moves to any glomerulus (0) or odor (1)."""
@@ -50,10 +85,15 @@ class Animal:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The `order_code` settings, and the size of a primacy set."""
+
     method: Literal["recommended", "published"] = "recommended"
     primacy_size: int = 10
+    n_dims: int | None = None
+    max_dims: int = 20
     landmarks: int = 500
-    """The most glomeruli to embed. Any others are placed among them."""
+    shuffles: int = 1000
+    surrogates: int = 20
     seed: int = 0
 
     @property

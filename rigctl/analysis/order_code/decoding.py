@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations, product
 
 import numpy as np
+from scipy import special
 
 from ..arrays import Array
 from .clusters import Basins, watershed
@@ -15,7 +16,6 @@ from .space import Space
 
 CONCENTRATIONS, ANIMALS = TASKS = ("concentrations", "animals")
 ODOR_FOLDS = 8
-_CANDIDATE_DIMS = (3, 6, 10, 15)
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,15 @@ def score(task: str, vectors: Array, given: Array) -> Score:
     return Score(*_mean(found, axis=1))
 
 
+def difference_interval(first: Array, second: Array) -> tuple[float, float] | None:
+    """The 95% interval of the mean difference between two scores of each animal."""
+    differences = (first - second)[np.isfinite(first - second)]
+    if (n := len(differences)) < 2:
+        return None
+    reach = special.stdtrit(n - 1, 0.975) * differences.std(ddof=1) / np.sqrt(n)
+    return float(differences.mean() - reach), float(differences.mean() + reach)
+
+
 def tasks(animals: Sequence[Animal]) -> list[str]:
     """Those that these animals allow."""
     paired = max(np.sum(animal.given.sum(axis=1) > 1) for animal in animals)
@@ -115,9 +124,9 @@ def held_out(
 ) -> dict[tuple[str, str], HeldOut]:
     """Scores by code and task, with nothing fitted or chosen on what is tested.
 
-    The other animals give the space, the clusters, the dimension and the variant. The test animal
-    is placed in that space without the odors under test, since matching glomeruli by an odor's
-    amplitudes would give its name away.
+    The other animals give the space, the clusters, the variant, and the dimension up to `n_dims`.
+    The test animal is placed in that space without the odors under test, since matching glomeruli
+    by an odor's amplitudes would give its name away.
     """
     n_odors = animals[0].amplitude.shape[1]
     folds = options.rng("folds").permutation(n_odors) % ODOR_FOLDS
@@ -162,8 +171,8 @@ class _Trained:
         self, animals: Sequence[Animal], n_dims: int, options: Options, codes: Mapping[str, Code]
     ) -> None:
         tuning = np.concatenate([animal.tuning for animal in animals])
-        most = min(len(tuning), tuning.shape[1]) - 1
-        dims = dict.fromkeys([n_dims, *(n for n in _CANDIDATE_DIMS if n <= most)])
+        # Among these animals more dimensions always seem better, as they fit the odors' own noise.
+        dims = dict.fromkeys(max(round(share * n_dims), 2) for share in (1, 0.75, 0.5))
         self.space = Space(tuning, dims, options)
         coordinates = {n: self.space.coordinates(n) for n in dims}
         self.basins = watershed(coordinates[n_dims])
@@ -177,8 +186,9 @@ class _Trained:
     def choose(self, code: str, task: str) -> tuple[int, str]:
         """The best dimension and variant among these animals; the default, if none is better."""
         vectors = self.vectors[code]
-        if task not in self._tasks:
+        if not self._tasks:
             return next(iter(vectors))
+        task = task if task in self._tasks else self._tasks[0]
         return max(vectors, key=lambda choice: score(task, vectors[choice], self._given).accuracy)
 
 

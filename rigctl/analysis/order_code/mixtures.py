@@ -1,14 +1,13 @@
 """Whether a binary mixture's Q-vector lies on the way from one component's to the other's."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from ..arrays import Array
 from .vectors import unit
 
-_MOST_TRIPLETS = 20_000
+_TRIPLETS = 5000
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,14 @@ def triangles(first: Array, point: Array, second: Array) -> Triangles:
 
 
 def arbitrary_triangles(q: Array, rng: np.random.Generator) -> Triangles:
-    """Of any three different odors, from (odor, dimension)."""
-    q = np.unique(q, axis=0)
-    picks = rng.integers(len(q), size=(min(_MOST_TRIPLETS, 10 * len(q) ** 3), 3))
-    distinct = np.all([picks[:, a] != picks[:, b] for a, b in combinations(range(3), 2)], axis=0)
-    return triangles(*q[np.unique(picks[distinct], axis=0).T])
+    """Of any three odors in one animal, from (animal, odor, concentration, dimension)."""
+    animal, level = (rng.integers(q.shape[axis], size=(_TRIPLETS, 1)) for axis in (0, 2))
+    picks = np.unique(
+        np.hstack([animal, level, rng.integers(q.shape[1], size=(_TRIPLETS, 3))]), axis=0
+    )
+    corners = q[picks[:, :1], picks[:, 2:], picks[:, 1:2]]
+    apart = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2) > 1e-9
+    return triangles(*corners[(apart & corners.any(axis=2)).all(axis=1)].swapaxes(0, 1))
 
 
 def in_order(series: Array, share: Array, along: Array) -> float:

@@ -1,14 +1,14 @@
 """Null receptors, which are in no odor's primacy set. A primacy hull would leave few of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from ..arrays import Array
 from .clusters import watershed
-from .data import Animal, Options
+from .data import Options
 from .distances import varies
 from .space import Space
 from .vectors import drive, order_weights, primacy, q_vectors, ranks
@@ -54,7 +54,7 @@ class HullTest:
         """The chance of so few from one more surrogate, by Student's t."""
         n = len(self.surrogates)
         spread = max(float(self.surrogates.std(ddof=1)) * np.sqrt(1 + 1 / n), 1e-9)
-        return float(stats.t.cdf((self.observed - self.surrogates.mean()) / spread, n - 1))
+        return float(special.stdtr(n - 1, (self.observed - self.surrogates.mean()) / spread))
 
     @property
     def passed(self) -> bool:
@@ -68,7 +68,7 @@ def never_primary(latency_s: Array, size: int) -> Array:
 
 
 def counts(
-    coordinates: Array, latency_s: Array, size: int, rng: np.random.Generator, shuffles: int = 1000
+    coordinates: Array, latency_s: Array, size: int, rng: np.random.Generator, shuffles: int
 ) -> Counts:
     """Of one cluster of one animal. A modelled primacy set is as large as the real one."""
     q = q_vectors(coordinates, order_weights(latency_s))
@@ -84,20 +84,20 @@ def counts(
 
 
 def hull_test(
-    animals: Sequence[Animal], n_dims: int, options: Options, surrogates: int = 20
+    tuning: Array, latency_s: Array, owner: Array, n_dims: int, options: Options
 ) -> HullTest:
-    """The real null receptors against those of Gaussian clouds, analysed in the same way."""
+    """The real null receptors against those of Gaussian clouds, analysed in the same way.
+
+    Responses are (glomerulus, odor), and `owner` numbers each glomerulus's animal.
+    """
     rng, size = options.rng("surrogates"), options.primacy_size
-    tuning = np.concatenate([animal.tuning for animal in animals])
-    latency_s = np.concatenate([animal.odor_latency_s for animal in animals])
-    owner = np.repeat(np.arange(len(animals)), [len(animal.amplitude) for animal in animals])
     real = _Population(tuning, owner, n_dims, options)
     q = q_vectors(real.points, order_weights(latency_s))
 
     def dealt(values: Array, signal: Array, noise: float) -> Array:
         """Each odor's own values in each animal, with the lowest going to the most driven."""
         noisy, found = signal + noise * rng.standard_normal(signal.shape), np.empty_like(signal)
-        for rows in (owner == k for k in range(len(animals))):
+        for rows in (owner == k for k in np.unique(owner)):
             place = np.argsort(np.argsort(-noisy[rows], axis=0), axis=0)
             found[rows] = np.take_along_axis(np.sort(values[rows], axis=0), place, axis=0)
         return found
@@ -110,7 +110,7 @@ def hull_test(
         return signal, _Population(-dealt(-tuning, felt, noise), owner, n_dims, options)
 
     amplitude_noise = _least_noise(lambda noise: surrogate(noise)[1].stress >= real.stress)
-    drawn = [surrogate(amplitude_noise) for _ in range(surrogates)]
+    drawn = [surrogate(amplitude_noise) for _ in range(options.surrogates)]
     target = real.predictability(latency_s, size)
 
     def as_unpredictable(noise: float) -> bool:

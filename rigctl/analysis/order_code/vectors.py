@@ -16,10 +16,7 @@ Inverse = Literal["pseudoinverse", "projection"]
 
 def ranks(latency_s: Array, rng: np.random.Generator | None = None) -> Array:
     """Non-responders share the last rank or, given `rng`, come last in a random order."""
-    if rng is not None:
-        late = np.nanmax(latency_s, initial=0) + 1 + rng.random(latency_s.shape)
-        latency_s = np.where(np.isnan(latency_s) & ~np.isnan(latency_s).all(0), late, latency_s)
-    return np.apply_along_axis(glomeruli.ranks, 0, latency_s)
+    return np.apply_along_axis(glomeruli.ranks, 0, latency_s, rng)
 
 
 def primacy(latency_s: Array, size: ArrayLike = 10) -> Array:
@@ -30,7 +27,7 @@ def primacy(latency_s: Array, size: ArrayLike = 10) -> Array:
 
 def order_weights(latency_s: Array, rng: np.random.Generator | None = None) -> Array:
     """Positive for early glomeruli. As printed, the paper's have the opposite sign."""
-    return _standardised(-ranks(latency_s, rng))
+    return _standardised(-ranks(latency_s, rng) * np.isfinite(latency_s).any(axis=0))
 
 
 def primacy_weights(latency_s: Array, size: ArrayLike = 10) -> Array:

@@ -1,0 +1,53 @@
+"""The simulated bulb's responses to the starter panels, without the rig or the camera."""
+
+import numpy as np
+
+import rigctl
+from rigctl.analysis.order_code import Animal, Odor
+from rigctl.protocols.starters import MOUSE
+from rigctl.sim.bulb import Bulb
+from rigctl.sim.mouse_settings import MouseSettings
+
+HEADSPACE_PPM = 200
+# Of a mean of several trials, as whole simulated sessions measure them.
+AMPLITUDE_NOISE, LATENCY_NOISE_S = 0.004, 0.004
+SIZES = {"odor-space": (250, 179), "cross-animal": (250, 179, 200, 220, 160, 240, 190)}
+SIZES["morphs"] = (250,)
+
+
+def sniff(bulb, odors, shares, ppm, time_s, rng, noise=1.0):
+    """Amplitudes and latencies of one sniff."""
+    onsets = bulb.inhale(time_s, np.array([ppm * shares.get(odor, 0) for odor in odors]))
+    peaks = np.max([bulb.dff(time_s + lag_s) for lag_s in (0.1, 0.15, 0.2, 0.3)], axis=0)
+    n = len(peaks)
+    onsets = np.full(n, np.nan) if onsets is None else onsets
+    return (
+        peaks + noise * AMPLITUDE_NOISE * rng.standard_normal(n),
+        onsets + noise * LATENCY_NOISE_S * rng.standard_normal(n),
+    )
+
+
+def mice(panel, seed, sizes=None, noise=1.0, **simulation):
+    """The animals, their odors, and each glomerulus's true cluster."""
+    protocol = rigctl.load_protocol(MOUSE / f"{panel}.toml")
+    stimuli = {stimulus.identity: stimulus for stimulus in protocol.whole_panel().stimuli}
+    pure = [name for name, stimulus in stimuli.items() if not stimulus.mixed_with]
+    at = tuple(f"{100 * dilution:g}%" for dilution in protocol.dilutions)
+    odors = [
+        Odor(name, s.chemical_class, at, tuple(s.shares) if s.mixed_with else (), s.share or 0.5)
+        for name, s in stimuli.items()
+    ]
+    settings = MouseSettings(**{"receptor_seed": seed, "receptor_clusters": 2} | simulation)
+    rng, animals, clusters = np.random.default_rng(seed), [], []
+    for number, n in enumerate(sizes or SIZES[panel]):
+        bulb = Bulb(100 * seed + number, n, pure, settings)
+        found = np.empty((2, n, len(odors), len(at)))
+        for k, (odor, level) in enumerate(np.ndindex(found.shape[2:])):
+            ppm, shares = (
+                HEADSPACE_PPM * protocol.dilutions[level],
+                stimuli[odors[odor].name].shares,
+            )
+            found[:, :, odor, level] = sniff(bulb, pure, shares, ppm, 10.0 * k, rng, noise)
+        animals.append(Animal(f"mouse {number + 1}", *found))
+        clusters.append(bulb.clusters)
+    return animals, odors, np.concatenate(clusters)
