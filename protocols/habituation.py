@@ -1,4 +1,4 @@
-"""A background odor until the bulb habituates, and then a mixture that holds a little of another."""
+"""A background odor until the bulb habituates, then a mixture with a little of another."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -49,7 +49,7 @@ def read_series(source: str) -> tuple[list[str], Array, Array]:
 
 
 def read_readings(source: str, location: str, value: str, n_bins: int | None) -> dict[str, Array]:
-    """A table with a row for each reading. With `n_bins`, its locations are numbers to be binned."""
+    """A table with a row for each reading. With `n_bins`, its locations are numbers to bin."""
     path, sheet = split_source(source)
     frame = read_frame(path, sheet=sheet or None)
     places = column_named(path, frame, location)
