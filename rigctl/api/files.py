@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rigctl.config import files
-from rigctl.config.files import Overrides, PathLike
+from rigctl.config.files import Overrides, PathLike, SubjectLike
+from rigctl.engine import locks
+from rigctl.errors import InputError
+from rigctl.exchange.progress import Progress, quiet
 from rigctl.model.settings import AnalysisSettings
+from rigctl.storage import nodes
 from rigctl.storage.create import drafted
 from rigctl.storage.derived import live_path
+from rigctl.storage.edits import movie_path
 from rigctl.storage.session import Session
+from rigctl.study.fresh import with_results
+
+from .sessions import amend, open_session
+
+if TYPE_CHECKING:
+    import pandas
 
 
 def import_files(
@@ -22,22 +38,117 @@ def import_files(
     sniff: PathLike | None = None,
     valve: PathLike | None = None,
     traces: PathLike | None = None,
-    rate_hz: float | None = None,
-    time_unit: str | None = None,
+    movie: PathLike | None = None,
+    rois: PathLike | None = None,
+    exposures: PathLike | None = None,
+    conditions: PathLike | None = None,
+    nwb: PathLike | None = None,
+    rate_hz: float | Mapping[str, float] | None = None,
+    time_unit: str | Mapping[str, str] | None = None,
+    time_column: str | Mapping[str, str] | None = None,
+    time_axis: int | Mapping[str, int] | None = None,
+    movie_start_s: float | None = None,
     condition: str = "odor",
+    subject: SubjectLike = None,
     overrides: Overrides | None = None,
+    on_progress: Progress | None = None,
 ) -> Session:
-    """Make a session from text tables, and analyse it. A source is FILE or FILE:COLUMNS."""
+    """Make a session from a lab's files, and analyse it. A source is FILE or FILE:COLUMNS.
+
+    The rate and the three hints on times are for every source, or by source, as {"voltage": 2e4}.
+    """
     from rigctl.exchange import importer
+    from rigctl.exchange.options import Options
     from rigctl.online.pipeline import analyse_stored
 
     roles = {"stimulus": stimulus, "spikes": spikes, "response": response, "voltage": voltage}
-    roles |= {"sniff": sniff, "valve": valve, "traces": traces}
+    roles |= {"sniff": sniff, "valve": valve, "traces": traces, "movie": movie, "rois": rois}
+    roles |= {"exposures": exposures, "conditions": conditions}
     given = {role: str(source) for role, source in roles.items() if source is not None}
-    settings = files.change_analysis(AnalysisSettings(), overrides)
+    hints = {"rate": rate_hz, "time_unit": time_unit, "time_column": time_column}
+    options = Options(hints | {"time_axis": time_axis}, condition, movie_start_s)
+    progress, of_subject = on_progress or quiet, files.under("subject", overrides)
+    changes = {k: v for k, v in (overrides or {}).items() if not k.startswith("subject.")}
     with drafted(Path(out)) as draft:
-        importer.import_files(
-            draft, given, importer.Options(rate_hz, time_unit, condition), settings
-        )
-        analyse_stored(Session(draft), live_path(draft))
+        if nwb is None:
+            settings = files.change_analysis(AnalysisSettings(), changes)
+            animal = files.load_subject(subject, of_subject)
+            importer.import_files(draft, given, options, settings, animal, progress)
+        elif given:
+            raise InputError(f"--nwb restores a whole session, so leave out --{next(iter(given))}.")
+        else:
+            from rigctl.exchange.nwb_restore import restore
+
+            restore(Path(nwb), draft, changes, subject, of_subject, progress)
+        session = Session(draft)
+        analyse_stored(session, live_path(draft))
     return Session(out)
+
+
+def attach_movie(
+    session: PathLike | Session,
+    movie: PathLike,
+    *,
+    rois: PathLike | None = None,
+    time_axis: int | None = None,
+    on_progress: Progress | None = None,
+) -> Session:
+    """Add frames that other software recorded, timed by the session's exposure pulses."""
+    from rigctl.exchange.attach import write_movie
+    from rigctl.exchange.labels import read_labels
+    from rigctl.exchange.movies import open_movies
+    from rigctl.exchange.options import Options
+    from rigctl.exchange.sources import Source
+
+    path, progress = open_session(session).path, on_progress or quiet
+    movies = open_movies(Source.parse(str(movie)), Options({"time_axis": time_axis}).of("movie"))
+    with ExitStack() as stack:
+        stack.callback(locks.take_session(path).release)
+        opened = Session(path)
+        source = rois or (opened.given_rois is None and opened.settings.glomeruli.rois)
+        labels = read_labels(source, movies[0].shape[1:]) if source else None
+        kept = opened.given_rois
+        if labels is None and kept is not None and kept.shape != movies[0].shape[1:]:
+            raise InputError(
+                f"{path} has ROIs for frames of another size. Give new ones with --rois."
+            )
+        folder = movie_path(path, len(opened.edits))
+        shutil.rmtree(folder, ignore_errors=True)  # no edit names it, so a kill left it
+        nodes.write_group(folder.parent)
+        with drafted(folder) as draft:
+            edit = write_movie(opened, movies, draft, progress)
+    try:
+        return amend(path, replace(edit, values=labels))
+    except BaseException:
+        if len(Session(path).edits) == len(opened.edits):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def export(
+    session: PathLike | Session,
+    out: PathLike,
+    *,
+    to: str,
+    overrides: Overrides | None = None,
+    on_progress: Progress | None = None,
+) -> Path:
+    """Write a new NWB or MATLAB file, or a folder of CSV. `overrides` start with "subject."."""
+    from rigctl.exchange.export import write
+
+    opened = open_session(session)
+    if wrong := next((key for key in overrides or {} if not key.startswith("subject.")), None):
+        raise InputError(f'Export cannot set {wrong}, but only keys such as "subject.id".')
+    subject = files.load_subject(opened.subject, files.under("subject", overrides))
+    opened.about = opened.about | {"subject": subject.model_dump(mode="json")}
+    with with_results(opened, None, on_progress or quiet) as analysed:
+        write(analysed, Path(out), to, on_progress or quiet)
+    return Path(out)
+
+
+def tables(session: PathLike | Session) -> dict[str, pandas.DataFrame]:
+    """The trials, events and results as tidy tables, by name."""
+    from rigctl.exchange.tidy import tables_of
+
+    with with_results(open_session(session), None, quiet) as analysed:
+        return tables_of(analysed)

@@ -35,8 +35,6 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A header such as "Time (ms)" or "time_ms" gives the name "Time" or "time", and a unit."""
-
     header: str
     matrix: Matrix
     index: int = 0
@@ -48,11 +46,11 @@ class Column:
 
     @property
     def name(self) -> str:
-        return self._parts()[0]
+        return split_header(self.header)[0]
 
     @property
     def unit(self) -> str | None:
-        return self._parts()[1]
+        return split_header(self.header)[1]
 
     def check(self) -> None:
         if self.problem:
@@ -62,13 +60,13 @@ class Column:
         self.check()
         return np.concatenate([np.empty(0), *(rows[:, 0] for rows in blocks([self]))])
 
-    def _parts(self) -> tuple[str, str | None]:
-        bracketed = re.fullmatch(r"(.+?)[ _]*[(\[]\s*(.*?[^\d\s].*?)\s*[)\]]", self.header)
-        suffixed = re.fullmatch(
-            r"(.+?)[ _/-]+(s|sec|seconds|ms|[uµμ]s|m?V|ppm|Hz)", self.header, re.I
-        )
-        found = bracketed or suffixed
-        return (found[1], found[2]) if found else (self.header, None)
+
+def split_header(header: str) -> tuple[str, str | None]:
+    """ "Time (ms)" or "time_ms" gives the name "Time" or "time", and a unit."""
+    bracketed = re.fullmatch(r"(.+?)[ _]*[(\[]\s*([^()\[\]]*[^\d\s()\[\]]\d*)\s*[)\]]", header)
+    suffixed = re.fullmatch(r"(.+?)[ _/-]+(s|m?sec|seconds|[muµμ]s|[muµμ]?V|ppm|Hz)", header, re.I)
+    found = bracketed or suffixed
+    return (found[1], found[2]) if found else (header, None)
 
 
 def blocks(columns: Sequence[Column]) -> Iterator[Array]:
@@ -86,6 +84,8 @@ class Table:
     rate_hz: float | None = None
     """If the format itself says, as it then does of `start_s`."""
     start_s: float = 0.0
+    clock: Column | None = None
+    """Its times, if they lie outside `columns`."""
 
     def column(self, wanted: str) -> Column:
         """By its header or name, in any case, or else by its number from 1."""

@@ -1,8 +1,7 @@
-"""From FILE:COLUMNS to signals and spike times on a time base in seconds."""
+"""From FILE:COLUMNS, in any format, to the columns of each trial."""
 
 import glob
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,161 +9,161 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 
-from .columns import Column, Table
+from . import abf, sheets, sweeps, variables
+from .arrays import TIFF_SUFFIXES, split_source
+from .columns import Column, Table, blocks
+from .long_form import by_unit_and_trial
+from .options import Hints
+from .progress import Progress
+from .sampling import TIME_NAMES, counts_rows, rises, seconds, time_column
+from .table import NOT_UTF8, read_table
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-_SPELLINGS = {"sec": "s", "secs": "s", "seconds": "s", "msec": "ms", "milliseconds": "ms"}
-_SPELLINGS |= {"usec": "us", "microseconds": "us", "μs": "us"}
-_TIME_NAMES = re.compile(r"t|times?|time[ _]?stamps?|s|secs?|seconds|ms|msec|milliseconds", re.I)
-_MAX_MISSING_FACTOR = 10
-_LEAST_ROWS_TO_TELL = 20
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file for each segment, and the columns to take from each."""
+    """Files in order, and what to take from each."""
 
     files: list[Path]
-    columns: list[str]
+    names: list[str]
+    sheet: str | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Source":
-        name, colon, columns = text.rpartition(":")
-        # A drive letter's colon, or one in a file's own name, does not start the columns.
-        if not colon or Path(text).exists() or re.match(r"[\\/]", columns):
-            name, columns = text, ""
-        name = str(Path(name).expanduser())
-        files = [name] if Path(name).exists() else glob.glob(name) or [name]  # noqa: PTH207
-        files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), file))
-        return cls(
-            [Path(file) for file in files], [c.strip() for c in columns.split(",") if c.strip()]
-        )
+        path, rest = split_source(text)
+        files = [path] if path.exists() else [Path(f) for f in glob.glob(str(path))] or [path]  # noqa: PTH207
+        files.sort(key=lambda file: variables.natural(str(file)))
+        sheet = None
+        if path.suffix.lower() in sheets.SUFFIXES and "!" in rest:
+            sheet, _, rest = rest.rpartition("!")
+        return cls(files, [name.strip() for name in rest.split(",") if name.strip()], sheet)
 
 
 @dataclass(frozen=True)
-class Sampled:
-    columns: list[Column]
-    values: Array  # (time, column), with NaN in gaps
-    rate_hz: float
-    start_s: float
+class Pick:
+    """One trial's part of a source. With no columns named, it may take any of `offered`."""
 
+    table: Table
+    named: list[Column]
+    offered: list[Column]
 
-def read_sampled(
-    table: Table, wanted: list[str], *, several: bool, rate_hz: float | None, time_unit: str | None
-) -> Sampled:
-    clock = _time_column(table, rate_hz)
-    signals = [c for c in table.columns if c is not clock and not _counts_rows(_values(c))]
-    columns = _choose(
-        table, wanted, signals or [c for c in table.columns if c is not clock], several
-    )
-    values = np.column_stack([column.numbers() for column in columns])
-    for column in columns:
-        if np.isfinite(_values(column)).sum() < 2:
-            raise InputError(f'{table.path}: the column "{column.header}" has under two samples.')
-    if clock is None:
-        if rate_hz is None:
-            raise InputError(
-                f'{table.path} has no time column, such as "time_s". Give the sampling rate with '
-                "--rate HZ."
-            )
-        return Sampled(columns, values, rate_hz, 0.0)
-    times = clock.numbers() * _seconds(table, clock, time_unit)
-    # Rows of bare separators, as spreadsheets leave them, are no more data than blank lines.
-    used = ~(np.isnan(times) & np.isnan(values).all(axis=1))
-    times, values = times[used], values[used]
-    index, step = _on_grid(table, times)
-    if rate_hz is not None and abs(rate_hz * step - 1) > 0.01:
-        raise InputError(
-            f"{table.path}: its times give {1 / step:g} Hz, but --rate is {rate_hz:g}."
+    def signals(self, hints: Hints, *, several: bool) -> list[Column]:
+        clock = time_column(self.table, hints)
+        others = [c for c in self.offered if c is not clock and not TIME_NAMES.fullmatch(c.name)]
+        varying = [c for c in others if not counts_rows(c)]
+        return self._choose(
+            varying or others or [c for c in self.offered if c is not clock], several
         )
-    filled = np.full((index[-1] + 1, len(columns)), np.nan)
-    filled[index] = values
-    return Sampled(columns, filled, float(f"{1 / step:.10g}"), float(times[0]))
 
+    def spikes(self, hints: Hints) -> dict[str, Array]:
+        """Each column is one unit. Columns may differ in length."""
+        columns, units = self._choose(self.offered, several=False), {}
+        for column in columns:
+            known = _known(column)
+            if len(known) > 2 * len(np.unique(known)) + 2:
+                raise InputError(
+                    f'{self.table.path}: "{column.header}" repeats a few values, so it holds '
+                    "counts or a rate, not spike times. Import it with --response."
+                )
+            plain = TIME_NAMES.fullmatch(column.name) if self.named else True
+            name = "spikes" if plain and len(columns) == 1 else column.name
+            units[name] = np.sort(known * seconds(self.table, column, hints))
+        if len(units) < len(columns):
+            raise InputError(f"{self.table.path}: each unit's column needs a name of its own.")
+        return units
 
-def read_spikes(table: Table, wanted: list[str], time_unit: str | None) -> dict[str, Array]:
-    """Each column is one unit. Columns may differ in length."""
-    columns = _choose(table, wanted, table.columns, several=bool(wanted))
-    units = {}
-    for column in columns:
-        known = column.numbers()[~np.isnan(_values(column))]
-        if len(known) > 2 * len(np.unique(known)) + 2:
+    def pulse_times(self, hints: Hints) -> list[Array] | None:
+        """When pulses start, and maybe when they stop; None if it holds a sampled line."""
+        columns = self.named or [c for c in self.offered if _has_numbers(c)]
+        if not columns or self.table.rate_hz or not all(map(rises, columns)):
+            return None
+        if len(columns) > 2:
+            raise self._which(columns)
+        times = [_known(column) * seconds(self.table, column, hints) for column in columns]
+        if len(times) == 2 and not (
+            len(times[0]) == len(times[1]) and (np.diff(np.column_stack(times).ravel()) >= 0).all()
+        ):
             raise InputError(
-                f'{table.path}: the column "{column.header}" repeats a few values, so it holds '
-                "counts or a rate, not spike times. Import it with --response."
+                f'{self.table.path}: the times in "{columns[0].header}" and "{columns[1].header}" '
+                "do not take turns. Write FILE:ON,OFF to name the starts, and then the stops."
             )
-        times = known * _seconds(table, column, time_unit)
-        name = "spikes" if len(columns) == 1 and not wanted else column.name
-        units["spikes" if _TIME_NAMES.fullmatch(name) else name] = np.sort(times)
-    if len(units) < len(columns):
-        raise InputError(f"{table.path}: each unit's column needs a name of its own.")
-    return units
+        return times
 
+    def _choose(self, others: list[Column], several: bool) -> list[Column]:
+        columns = self.named or [c for c in others if _has_numbers(c)] or others
+        if not columns:
+            raise InputError(f"{self.table.path} has no column left but its times.")
+        if len(columns) > 1 and not (several or self.named):
+            raise self._which(columns)
+        if wrong := next((c for c in columns if "\N{REPLACEMENT CHARACTER}" in c.header), None):
+            raise InputError(f'{self.table.path} {NOT_UTF8} A header reads "{wrong.header}".')
+        return columns
 
-def _choose(table: Table, wanted: list[str], others: list[Column], several: bool) -> list[Column]:
-    numeric = [column for column in others if np.isfinite(_values(column)).any()]
-    columns = [table.column(name) for name in wanted] or numeric or others
-    if not columns:
-        raise InputError(f"{table.path} has only a time column.")
-    if len(columns) > 1 and not several:
-        raise InputError(
-            f"{table.path}: which column? Write FILE:COLUMN, with one of: "
+    def _which(self, columns: list[Column]) -> InputError:
+        return InputError(
+            f"{self.table.path}: which column? Write FILE:COLUMN, with one of: "
             f"{', '.join(column.header for column in columns[:30])}."
         )
-    return columns
 
 
-def _counts_rows(values: Array) -> bool:
-    """Whether a column only rises, as a row index, a frame number or a second clock does."""
-    known = values[~np.isnan(values)]
-    if len(known) < _LEAST_ROWS_TO_TELL or known[-1] <= known[0] or np.diff(known).min() < 0:
-        return False
-    return bool(np.mean(np.diff(known) > 0) > 0.25)
+class Shelf:
+    """Opens each file once, for all the sources that name it."""
+
+    def __init__(self, sources: dict[str, Source], progress: Progress) -> None:
+        self._sources, self._progress = sources, progress
+        self._tables: dict[tuple[Path, str | None], list[Table]] = {}
+        self._variables: dict[Path, variables.Variables] = {}
+
+    def picks(self, role: str, path: Path, hints: Hints) -> list[Pick]:
+        source, suffix = self._sources[role], path.suffix.lower()
+        if suffix in TIFF_SUFFIXES:
+            raise InputError(f"{path} is an image. Import it with --movie or --rois.")
+        if suffix == ".nwb":
+            from .nwb_series import tables_in
+
+            tables = tables_in(path, source.names, role)
+        elif suffix in variables.SUFFIXES:
+            if path not in self._variables:
+                self._variables[path] = variables.Variables(path)
+            tables = sweeps.tables_of(self._variables[path], source.names, role, hints)
+        else:
+            return self._columns(role, path)
+        named = bool(source.names) or suffix == ".nwb"
+        return [Pick(t, t.columns if named else [], t.columns) for t in tables]
+
+    def _columns(self, role: str, path: Path) -> list[Pick]:
+        source = self._sources[role]
+        if (key := (path, source.sheet)) not in self._tables:
+            is_abf = path.suffix.lower() == ".abf"
+            self._tables[key] = (
+                abf.read_sweeps(path) if is_abf else [read_table(*key, self._progress)]
+            )
+        sharing = [s for s in self._sources.values() if path in s.files and s.sheet == source.sheet]
+        picks = []
+        for table in self._tables[key]:
+            # With no columns named, a source takes those that no other source has named.
+            taken = {table.column(name) for other in sharing for name in other.names}
+            free = [column for column in table.columns if column not in taken]
+            picks.append(Pick(table, [table.column(name) for name in source.names], free))
+        if role == "spikes" and (grouped := by_unit_and_trial(table, picks[0].named, source.sheet)):
+            return [Pick(t, t.columns, t.columns) for t in grouped]
+        return picks
 
 
-def _time_column(table: Table, rate_hz: float | None) -> Column | None:
-    if not table.has_header and len(table.columns) > 1 and rate_hz is None:
-        first = table.columns[0]
-        return first if (np.diff(_values(first)[~np.isnan(_values(first))]) > 0).all() else None
-    return next((column for column in table.columns if _TIME_NAMES.fullmatch(column.name)), None)
+def as_units(picks: list[Pick]) -> Pick:
+    """The cells or rows of spike times as units of one trial."""
+    columns = [
+        replace(column, header=f"unit_{k + 1}" + (f" ({column.unit})" if column.unit else ""))
+        for k, column in enumerate(c for pick in picks for c in pick.table.columns)
+    ]
+    return Pick(replace(picks[0].table, columns=columns), columns, columns)
 
 
-def _seconds(table: Table, column: Column, given: str | None) -> float:
-    """Seconds per unit of a column of times. The header's own unit comes first."""
-    spelt = (column.unit or column.name).casefold()
-    unit = _SPELLINGS.get(spelt, spelt)
-    if unit in SECONDS:
-        return SECONDS[unit]
-    if given is None:
-        raise InputError(
-            f'{table.path}: the column "{column.header}" does not say in what unit its times are. '
-            'Give --time-unit s, ms or us, or name it like "time_s".'
-        )
-    return SECONDS[given]
+def _known(column: Column) -> Array:
+    values = column.numbers()
+    known: Array = values[~np.isnan(values)]
+    return known
 
 
-def _on_grid(table: Table, times: Array) -> tuple[Array, float]:
-    """Each row's sample number, and the sampling interval. Missing rows leave a gap."""
-    steps = np.diff(times)
-    if not np.isfinite(times).all() or steps.min() < 0 or times[-1] == times[0]:
-        row = int(np.argmax(~(np.diff(times, prepend=times[0]) >= 0))) + 1
-        raise InputError(f"{table.path}: the time in data row {row} is missing, or does not rise.")
-    rows = np.arange(len(times))
-    typical = float(np.median(steps)) or float(steps.mean())
-    counted = np.concatenate([[0], np.cumsum(np.maximum(np.rint(steps / typical), 1))]).astype(int)
-    # Times that were rounded when saved stray from the grid, by up to half of their last digit.
-    for index in (counted, rows):
-        step = float(times[-1] - times[0]) / index[-1]
-        stray = np.abs(times - times[0] - index * step).max()
-        allowed = 0.3 * step if index is counted else 0.51 * max(step, steps[steps > 0].min())
-        if stray <= allowed and index[-1] < _MAX_MISSING_FACTOR * len(times):
-            return index, step
-    row = int(np.argmax(np.abs(steps - typical)))
-    raise InputError(
-        f"{table.path}: its samples are not evenly spaced. Most are {typical:g} s apart, but the "
-        f"one after {times[row]:g} s comes {steps[row]:g} s later."
-    )
-
-
-def _values(column: Column) -> Array:
-    return column.matrix.rows(0, len(column))[:, column.index]
+def _has_numbers(column: Column) -> bool:
+    return any(np.isfinite(rows).any() for rows in blocks([column]))

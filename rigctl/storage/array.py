@@ -18,6 +18,8 @@ class StoredArray:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.reached = 0
+        """The furthest row read so far, which tells how far a pass over it has come."""
         self.refresh()
         self.stream = Stream.model_validate(self._node["attributes"])
         self.chunk_rows = nodes.chunk_rows_of(self._node)
@@ -39,6 +41,7 @@ class StoredArray:
         if stop <= start:
             shape = self.stream.row_shape if column is None else ()
             return np.empty((0, *shape), self.stream.dtype)
+        self.reached = max(self.reached, stop)
         if self._array is None:
             self._array = nodes.open_array(self.path, self._node)
         try:

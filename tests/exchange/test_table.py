@@ -1,5 +1,6 @@
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigctl.errors import InputError
-from rigctl.exchange.sources import Source, read_sampled, read_spikes
+from rigctl.exchange.options import Hints
+from rigctl.exchange.sampling import read_sampled
+from rigctl.exchange.sources import Pick, Source
 from rigctl.exchange.table import read_table
 
 
@@ -17,9 +20,21 @@ def table(text, encoding="utf-8"):
         return read_table(path)
 
 
-def sampled(text, wanted=(), **options):
-    options = {"rate_hz": None, "time_unit": None} | options
-    return read_sampled(table(text), list(wanted), several=False, **options)
+def pick(text, wanted):
+    whole = table(text)
+    return Pick(whole, [whole.column(name) for name in wanted], whole.columns)
+
+
+def sampled(text, wanted=(), several=False, **hints):
+    picked, hints = pick(text, wanted), Hints(**hints)
+    found = read_sampled(picked.table, picked.signals(hints, several=several), hints)
+    values = np.concatenate(list(found.rows()))
+    assert len(values) == found.n_rows
+    return SimpleNamespace(rate_hz=found.rate_hz, start_s=found.start_s, values=values)
+
+
+def spikes(text, wanted=(), **hints):
+    return pick(text, wanted).spikes(Hints(**hints))
 
 
 @given(
@@ -46,16 +61,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(
 
 
 def test_times_are_converted_by_their_header_or_by_the_option():
-    assert read_spikes(table("t (ms)\n6,7\n9,9\n13\n"), [], None)["spikes"] == pytest.approx(
+    assert spikes("t (ms)\n6,7\n9,9\n13\n")["spikes"] == pytest.approx(
         [0.0067, 0.0099, 0.013]
     )
-    assert read_spikes(table("# by hand\n6700\n9900\n"), [], "us")["spikes"] == pytest.approx(
+    assert spikes("# by hand\n6700\n9900\n", time_unit="us")["spikes"] == pytest.approx(
         [0.0067, 0.0099]
     )
 
 
 def test_units_may_have_ragged_columns():
-    units = read_spikes(table("a_s\tb_s\n0.1\t0.2\n0.3\tNA\n0.5\t\n"), ["a", "b"], None)
+    units = spikes("a_s\tb_s\n0.1\t0.2\n0.3\tNA\n0.5\t\n", ["a", "b"])
     assert {name: times.tolist() for name, times in units.items()} == {
         "a": [0.1, 0.3, 0.5],
         "b": [0.2],
@@ -71,13 +86,13 @@ def test_missing_rows_and_cells_become_gaps_and_later_rows_keep_their_time():
 
 
 def test_an_empty_cell_in_a_file_of_one_column_keeps_its_place():
-    values = sampled("x\n1\n2\nNaN\n4\n\n", rate_hz=10).values[:, 0]
+    values = sampled("x\n1\n2\nNaN\n4\n\n", rate=10).values[:, 0]
     assert np.array_equal(values, [1, 2, np.nan, 4], equal_nan=True)
 
 
 def test_rows_without_times_keep_their_places_among_comments():
-    rows = table("a,b\nNaN,NaN\n1,2\n# paused\nNA,NA\n3,4\n5,6\n,\n")
-    found = read_sampled(rows, [], several=True, rate_hz=1, time_unit=None)
+    text = ("a,b\nNaN,NaN\n1,2\n# paused\nNA,NA\n3,4\n5,6\n,\n")
+    found = sampled(text, several=True, rate=1)
     assert np.array_equal(found.values[:, 0], [np.nan, 1, np.nan, 3, 5], equal_nan=True)
 
 
@@ -95,7 +110,7 @@ def test_times_that_were_rounded_still_give_the_rate():
         ("time_s,x,y\n0,1,2\n1,2,3\n", "FILE:COLUMN, with one of: x, y"),
         ("time_s,x\n0,1\n1,2\n2,oops\n3,4\n", 'line 4, column "x": "oops" is not a number'),
         ("time_s,x\n0,1\n2,2\n1,3\n", "does not rise"),
-        ("time_s,x\n0,1\n1,2\n1.3,3\n4.1,4\n4.6,4\n9,4\n", "not evenly spaced"),
+        ("time_s,x\n0,1\n1,2\n2.4,3\n3,4\n900,4\n901,4\n", "under a tenth"),
         ("time_s\tx\n0\t1,234\n1\t2,345\n", "thousands separator"),
         ("time_s;x\n0;1.234,5\n1;2,5\n2;3,5\n", "not a number"),
         ("time_s,x\n#DIV/0!,1\n1,2\n2,3\n", '"#DIV/0!" is not a number'),
@@ -109,5 +124,5 @@ def test_an_ambiguous_or_broken_file_gets_its_cause(text, message):
 
 
 def test_a_drive_letter_is_not_a_column():
-    assert Source.parse(r"C:\data\a.csv").columns == []
-    assert Source.parse(r"C:\data\a.csv:roi 1, roi2").columns == ["roi 1", "roi2"]
+    assert Source.parse(r"C:\data\a.csv").names == []
+    assert Source.parse(r"C:\data\a.csv:roi 1, roi2").names == ["roi 1", "roi2"]

@@ -1,0 +1,1 @@
+"""Many sessions: what they cover, and their analysis together."""
