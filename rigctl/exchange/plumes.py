@@ -14,7 +14,9 @@ from .arrays import read_array, split_source
 from .cells import column_named, numbers
 from .columns import Column, Table
 from .frames import read_frame
-from .sources import Source, _counts_rows, _seconds, _time_column
+from .options import Hints
+from .sampling import counts_rows, seconds, time_column
+from .sources import Source
 from .table import read_table
 
 _PLACE = re.compile(r"(distance|position|location|place)(\W*[_(\[]\s*[a-z]{1,2}\W*)?", re.I)
@@ -34,7 +36,7 @@ def read_series(source: str) -> tuple[list[str], Array, Array]:
     table, clock, columns = _wide(source)
     if clock is None or not clock.unit:
         raise InputError(f'{table.path} needs a column of times with a unit, such as "time_s".')
-    times_s = clock.numbers() * _seconds(table, clock, None)
+    times_s = clock.numbers() * seconds(table, clock, Hints())
     values = np.array([column.numbers() for column in columns])
     used = ~(np.isnan(times_s) & np.isnan(values).all(axis=0))
     times_s, values = times_s[used], values[:, used]
@@ -92,11 +94,11 @@ def _time_first(array: Array, file: Path, time_last: bool | None) -> Array:
 def _wide(source: str) -> tuple[Table, Column | None, list[Column]]:
     path, wanted = split_source(source)
     table = read_table(path)
-    clock = _time_column(table, None)
+    clock = time_column(table, Hints())
     columns = [table.column(name.strip()) for name in wanted.split(",") if name.strip()] or [
         column
         for column in table.columns
-        if column is not clock and (column.problem or not _counts_rows(column.numbers()))
+        if column is not clock and (column.problem or not counts_rows(column))
     ]
     if place := next((c for c in columns if _PLACE.fullmatch(c.header)), None):
         raise InputError(
