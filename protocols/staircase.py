@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from rigctl.model.protocol import Phase, Trial
 
+from .plume_source import OptimalLevels
 from .waveform import WaveformProtocol
 
 
@@ -16,11 +17,15 @@ class Staircase(WaveformProtocol):
     levels_ppm: list[PositiveFloat] = Field(
         [40, 80, 110], min_length=1, description="Plateaus, lowest first."
     )
+    levels_from: OptimalLevels | None = Field(
+        None, description="In place of levels_ppm: the cuts that best tell places in a plume apart."
+    )
     step_s: float = Field(2.0, ge=0.01, le=60, description="Time on each plateau.")
     repeats: int = Field(10, ge=1, description="The number of trials.")
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
-        levels = self.levels_ppm + self.levels_ppm[-2::-1]
+        rising = self.levels_from.levels_ppm(rng) if self.levels_from else self.levels_ppm
+        levels = rising + rising[-2::-1]
         steps = [Phase(f"{ppm:g} ppm", self.step_s, odor=self.odor, ppm=ppm) for ppm in levels]
         for _ in range(self.repeats):
             yield Trial("staircase", self.between_clean_air(*steps))

@@ -32,7 +32,7 @@ def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
     """`overrides` maps dotted keys of the file to new values."""
     if isinstance(rig, Rig):
         return validate(Rig, override(rig.model_dump(), overrides), "rig") if overrides else rig
-    data = _read(Path(rig), "rig")
+    data = read_toml(Path(rig), "rig")
     _anchor(data, Path(rig), "camera", "configuration")
     return validate(Rig, override(data, overrides), str(rig))
 
@@ -42,7 +42,7 @@ def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = N
         if not overrides:
             return protocol
         return validate(type(protocol), override(protocol.model_dump(), overrides), "protocol")
-    return protocol_from(_read(Path(protocol), "protocol"), Path(protocol), overrides)
+    return protocol_from(read_toml(Path(protocol), "protocol"), Path(protocol), overrides)
 
 
 def protocol_from(data: dict[str, Any], path: Path, overrides: Overrides | None = None) -> Protocol:
@@ -64,7 +64,9 @@ def protocol_from(data: dict[str, Any], path: Path, overrides: Overrides | None 
 
 def load_subject(subject: SubjectLike, overrides: Overrides | None = None) -> Subject:
     if isinstance(subject, str | os.PathLike):
-        return validate(Subject, override(_read(Path(subject), "subject"), overrides), str(subject))
+        return validate(
+            Subject, override(read_toml(Path(subject), "subject"), overrides), str(subject)
+        )
     return validate(Subject, override(dict(subject or {}), overrides), "subject")
 
 
@@ -143,7 +145,7 @@ def _word(error: ErrorDetails) -> str:
     return (f"{path}: " if path else "") + message + ("" if message[-1] in ".?" else ".")
 
 
-def _read(path: Path, what: str) -> dict[str, Any]:
+def read_toml(path: Path, what: str) -> dict[str, Any]:
     remedy = "`rigctl init fly DIR` or `rigctl init mouse DIR` writes starter files."
     if not path.is_file():
         raise InputError(f"{path}: there is no such {what} file. {remedy}")

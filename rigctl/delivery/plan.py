@@ -15,7 +15,7 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Protocol
 
 from .interlocks import Interlocks
-from .program import Program, compile_trial
+from .program import Program, Step, compile_trial
 
 MAX_TRIALS = 20_000
 MAX_DURATION_S = 24 * 3600
@@ -75,8 +75,7 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
         except InterlockError as error:
             raise InputError(f'trial {program.planned} ("{program.condition}"): {error}') from None
         for step in program.steps:
-            seconds = step.n_ticks / TICK_HZ
-            seconds = min(seconds, _USUAL_SNIFF_WAIT_S) if step.gated else seconds
+            seconds = usual_ticks(step) / TICK_HZ
             duration_s += seconds
             imaging_s += seconds * float(step.rows[0, layout.camera])
             clipped = max(clipped, step.clipped)
@@ -88,6 +87,10 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     if not order:
         raise InputError("The protocol has no trials.")
     return Plan(tuple(order), duration_s, disk_need(rig, duration_s, imaging_s), clipped)
+
+
+def usual_ticks(step: Step) -> int:
+    return min(step.n_ticks, ticks(_USUAL_SNIFF_WAIT_S)) if step.gated else step.n_ticks
 
 
 def disk_need(rig: Rig, duration_s: float, imaging_s: float) -> int:

@@ -66,6 +66,9 @@ def headlines(summary: dict[str, Any]) -> list[str]:
             line += f", median latency {1000 * found['median_latency_s']:.0f} ms"
             line += f", primacy set {found['primacy_set']}"
         lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
+    for last in summary.get("novelty", {}).get("trials", [])[-1:]:
+        if last["novelty"] is not None:
+            lines.append(f"Novelty of the last trial, {last['condition']}: {last['novelty']:.2f}")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
     lines += summary.get("alarms", []) + summary.get("notices", [])
     return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

@@ -14,6 +14,7 @@ from rigctl.storage.session import Session
 from .bulb import Bulb
 from .feed import Feed
 from .neurons import Neurons
+from .novelty import Novelty
 
 
 class Pipeline:
@@ -23,6 +24,7 @@ class Pipeline:
         self._writer = DerivedWriter(out, session.settings)
         self._bulb = Bulb(session, self._writer)
         self._branches = (Neurons(session, self._writer), self._bulb)
+        self._novelty = Novelty(session.settings.hash)
         self.segments_done = 0
 
     @property
@@ -60,6 +62,7 @@ class Pipeline:
         results = Results({"notices": notices} if notices else {})
         for branch in self._branches:
             branch.report(results, final=final)
+        self._novelty.report(self._bulb.observations, results)
         return results
 
     def save(self, results: Results, *, complete: bool) -> None:

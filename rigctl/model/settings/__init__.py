@@ -5,6 +5,7 @@ from pydantic import Field
 from rigctl.model.base import Settings
 
 from .bulb import GlomeruliSettings, SniffSettings
+from .codes import HashSettings, NavigationSettings
 from .neurons import LnpSettings, SpikeSettings
 
 
@@ -13,3 +14,5 @@ class AnalysisSettings(Settings):
     lnp: LnpSettings = Field(default_factory=LnpSettings)
     sniff: SniffSettings = Field(default_factory=SniffSettings)
     glomeruli: GlomeruliSettings = Field(default_factory=GlomeruliSettings)
+    navigation: NavigationSettings = Field(default_factory=NavigationSettings)
+    hash: HashSettings = Field(default_factory=HashSettings)
