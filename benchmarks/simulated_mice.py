@@ -4,6 +4,7 @@ import numpy as np
 
 import rigctl
 from rigctl.analysis.order_code import Animal, Odor
+from rigctl.api.panels import load_vials, plan_loadings
 from rigctl.protocols.starters import MOUSE
 from rigctl.sim.bulb import Bulb
 from rigctl.sim.mouse_settings import MouseSettings
@@ -51,3 +52,28 @@ def mice(panel, seed, sizes=None, noise=1.0, **simulation):
         animals.append(Animal(f"mouse {number + 1}", *found))
         clusters.append(bulb.clusters)
     return animals, odors, np.concatenate(clusters)
+
+
+def record(folder, seed, n_mice=3, n_odors=28, repeats=2, side_px=128, glomeruli=100):
+    """Whole sessions on the emulated rig, a loading at a time, as a user would run them."""
+    rigctl.init("mouse", folder)
+    rows = (folder / "odor-space.csv").read_text().splitlines()[2 : 2 + n_odors]
+    odors = [row.split(",")[0] for row in rows]
+    pairs = [f"{odors[k]},,,{odors[k + 7]}" for k in range(7)]
+    header = ["odor,class,headspace_ppm,mixed_with", "mineral oil,blank,,"]
+    (folder / "odor-space.csv").write_text("\n".join([*header, *(f"{r}," for r in rows), *pairs]))
+    files = folder / "odor-space.toml", folder / "rig-two-lines.toml"
+    changes = {"repeats": repeats, "blanks_per_block": 2, "after_s": 0, "interval_s": 2}
+    changes["rig.camera.shape_px"] = [side_px, side_px]
+    simulation = {"receptor_seed": seed, "receptor_clusters": 2}
+    sessions = []
+    for loading in range(1, len(plan_loadings(*files)) + 1):
+        load_vials(*files, loading)
+        for mouse in range(1, n_mice + 1):
+            own = {"mouse": 100 * seed + mouse, "glomeruli": glomeruli, "day": loading - 1}
+            settings = {"loading": loading, "subject.id": f"mouse {mouse}"}
+            settings["rig.simulation"] = simulation | own
+            out = folder / f"mouse-{mouse}-{loading}.zarr"
+            options = {"sim": True, "seed": 1000 * seed + 10 * mouse + loading, "speed": "max"}
+            sessions.append(rigctl.run(*files, out, overrides=changes | settings, **options))
+    return sessions

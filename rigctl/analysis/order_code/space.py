@@ -12,6 +12,7 @@ from .embedding import embeddings
 
 ACCEPTABLE_STRESS = 0.05
 _NEGLIGIBLE_STRESS = 0.001
+_AS_GOOD = 1.05
 _CLEAR = 0.85  # of the shuffled stress
 
 
@@ -51,7 +52,6 @@ class StressCurve:
     dims: Array
     stress: Array
     shuffled: Array
-    """With each glomerulus's amplitudes dealt to the odors at random."""
 
     @property
     def acceptable(self) -> int | None:
@@ -66,10 +66,5 @@ class StressCurve:
         None if that lies beyond the curve, or if the data are much like their shuffle.
         """
         ratio = (self.stress + _NEGLIGIBLE_STRESS) / (self.shuffled + _NEGLIGIBLE_STRESS)
-        best = ratio.argmin()
+        best = np.argmax(ratio <= _AS_GOOD * ratio.min())
         return int(self.dims[best]) if best + 1 < len(ratio) and ratio[best] < _CLEAR else None
-
-
-def stress_curve(space: Space, tuning: Array, options: Options) -> StressCurve:
-    shuffled = Space(options.rng("stress").permuted(tuning, axis=1), space.embeddings, options)
-    return StressCurve(np.array(list(space.embeddings)), space.stress, shuffled.stress)

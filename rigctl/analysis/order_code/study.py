@@ -13,7 +13,7 @@ from . import clusters, decoding, mixtures, nulls, waves
 from .codes import CODES, order
 from .data import Animal, Odor, Options
 from .distances import varies
-from .space import Space, StressCurve, stress_curve
+from .space import Space, StressCurve
 from .vectors import order_weights, primacy, q_vectors, unit
 
 MIN_ODORS, MIN_GLOMERULI = 8, 16
@@ -72,8 +72,15 @@ class Study:
         return Space(self.tuning, dims, self.options)
 
     @cached_property
+    def shuffled_space(self) -> Space:
+        """With each glomerulus's amplitudes dealt to the odors at random."""
+        shuffled = self.options.rng("stress").permuted(self.tuning, axis=1)
+        return Space(shuffled, self.space.embeddings, self.options)
+
+    @cached_property
     def curve(self) -> StressCurve:
-        return stress_curve(self.space, self.tuning, self.options)
+        dims = np.array(list(self.space.embeddings))
+        return StressCurve(dims, self.space.stress, self.shuffled_space.stress)
 
     @cached_property
     def n_dims(self) -> int:
