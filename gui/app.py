@@ -1,31 +1,62 @@
 """Starts the window."""
 
+import gc
 import signal
+import sys
+import traceback
+from collections.abc import Sequence
 from pathlib import Path
+from types import TracebackType
 
-import pyqtgraph
 from PyQt5.QtCore import Qt
-from PyQt5.QtGui import QColor, QPalette
 from PyQt5.QtWidgets import QApplication
 
+from rigctl.engine.connection import parse_speed
+from rigctl.errors import InputError, explain
+
+from .desk import Rehearsal
+from .theme import darken
 from .window import Window
 
 
-def main(rig: Path | None, sim: bool) -> None:
+def application() -> QApplication:
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_EnableHighDpiScaling)
-    app = pyqtgraph.mkQApp("rigctl")
-    darken(app)
-    window = Window(rig, sim)
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_UseHighDpiPixmaps)
+    # Otherwise 150% becomes 200%, and the window no longer fits a laptop.
+    QApplication.setHighDpiScaleFactorRoundingPolicy(
+        Qt.HighDpiScaleFactorRoundingPolicy.PassThrough
+    )
+    darken(app := QApplication(["rigctl"]))
+    # Each of Qt's calls into Python waits this long for a busy thread.
+    sys.setswitchinterval(0.0002)
+    return app
+
+
+def main(
+    rig: Path | None = None,
+    sim: bool = False,
+    session: Path | None = None,
+    speed: float | str = 1.0,
+    faults: Sequence[str] = (),
+) -> None:
+    if (parse_speed(speed) != 1 or faults) and rig and not sim:
+        raise InputError("--speed and --fault need --sim: a real rig runs in real time.")
+    app = application()
+    window = Window(rehearsal=Rehearsal(speed, faults))
+
+    def survive(kind: type, error: BaseException, trace: TracebackType | None) -> None:
+        """PyQt would abort, and a flaw in a plot would end the recording."""
+        text = f"A panel failed; any recording goes on. {explain(error)}"
+        if text != window.desk.problem:
+            traceback.print_exception(error)
+            window.desk.complain(text)
+
+    sys.excepthook = survive
     signal.signal(signal.SIGINT, lambda *_: window.quit())
     window.show()
+    if rig:
+        window.desk.connect_rig(rig, sim)
+    if session:
+        window.desk.open(session)
+    gc.freeze()  # a full collection would hold up the display
     app.exec()
-
-
-def darken(app: QApplication) -> None:
-    """Rig rooms are dark."""
-    app.setStyle("Fusion")
-    palette = QPalette(QColor("#3a3d42"), QColor("#24262a"))
-    palette.setColor(QPalette.ColorRole.Base, QColor("#17181b"))
-    palette.setColor(QPalette.ColorRole.Highlight, QColor("#0072B2"))
-    palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#9a9da3"))
-    app.setPalette(palette)

@@ -1,55 +1,179 @@
-"""The progress of a run, and the buttons that steer it."""
+"""What is always in sight: the buttons that steer a run, its progress, the alarms, and STOP."""
 
-from contextlib import suppress
+import time
 
-from PyQt5.QtWidgets import QHBoxLayout, QLineEdit, QProgressBar, QPushButton, QWidget
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QApplication, QProgressBar, QPushButton, QSizePolicy, QWidget
 
 from rigctl.engine.run import Run
-from rigctl.errors import RunError
+
+from .desk import Desk
+from .theme import ERROR, ORANGE, PINK, RED, YELLOW
+from .widgets import Label, Line, boxed, button, clock, column, enable, row, tip
+
+_BEEP_S = 3
+_ALARM_LETTERS = 420
 
 
 class RunBar(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self._run: Run | None = None
-        self.progress, self.note = QProgressBar(), QLineEdit()
+        self._desk = desk
+        self.banner, self.what = Label(wrap=False), Line()
+        self.odor = Label(style=f"color: {ORANGE}; font: bold", wrap=False)
+        self.link = button("Connect...", self._toggle_connection)
+        self.start = button("Start", desk.start, "Run the protocol as its form shows it.", "F5")
+        self.pause = button("Pause", self._pause, "After this trial. The recording goes on.", "F6")
+        self.skip = button("Skip", self._skip, "End this trial, and leave it out.", "F7")
+        self.redo = button("Redo", self._redo, "Start this trial again, or repeat the last.", "F8")
+        self.pause.setMinimumWidth(self.fontMetrics().horizontalAdvance("Continue (F6)") + 20)
+        self.progress = QProgressBar()
         self.progress.setRange(0, 1000)
-        self.note.setPlaceholderText("Type a note, and press Enter")
-        self.pause, self.skip, self.redo = map(QPushButton, ("Pause", "Skip", "Redo"))
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.progress, 2)
-        for button in (self.pause, self.skip, self.redo):
-            layout.addWidget(button)
-        layout.addWidget(self.note, 1)
-        self.pause.clicked.connect(self._toggle_pause)
-        self.skip.clicked.connect(lambda: self._run.skip() if self._run else None)
-        self.redo.clicked.connect(lambda: self._run.redo() if self._run else None)
-        self.note.returnPressed.connect(self._take_note)
+        self.stop = QPushButton("STOP\n(Esc)")
+        self.stop.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
+        self.stop.setMinimumWidth(130)
+        self.stop.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.stop.setStyleSheet(f"background: {RED}; color: white; font: bold 13pt")
+        self.stop.pressed.connect(desk.stop)
+        steering = self.start, self.pause, self.skip, self.redo
+        left = column(
+            row(self.banner, self.what, self.odor, self.link, grow=self.what),
+            row(*steering, self.progress, grow=self.progress),
+        )
 
-    def show_run(self, run: Run | None, otherwise: str, busy: str | None) -> None:
-        self._run = run
-        status, share = otherwise, 0.0
-        if run:
-            status = f"{run.n_settled} of {run.n_planned} trials, {run.elapsed_s:.0f} s"
-            share = run.progress
-            if run.done and run.end:
-                status = f"{run.end.reason.capitalize()}: {status}"
-            elif run.paused or run.condition:
-                status += ", paused" if run.paused else f", {run.condition}"
+        self.alarm, self.problem = Label(), Label(style=f"color: {ERROR}; font: bold")
+        self.acknowledge = button("Acknowledge", desk.alarms.clear, key="F12")
+        self._alarm = boxed(row(self.alarm, self.acknowledge, grow=self.alarm))
+        dismiss = button("Dismiss", lambda: desk.complain(""))
+        self._problem = boxed(row(self.problem, dismiss, grow=self.problem))
+        self.setLayout(
+            layout := column(row(left, self.stop, grow=left), self._alarm, self._problem)
+        )
+        layout.setContentsMargins(6, 4, 6, 2)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self._beeped_at = 0.0
+
+    def refresh(self) -> None:
+        desk, engine, run = self._desk, self._desk.engine, self._steered
+        self._show_banner()
+        names = [engine.rig.name if engine else "Not connected"]
+        if engine:
+            draft, who = desk.draft, (desk.subject.get(key) for key in ("id", "cell"))
+            names.append(draft.path.name + " (changed)" * desk.unsaved if draft else "no protocol")
+            names.append(", ".join(map(str, filter(None, who))) or "no subject id")
+        vials = engine.rig.vials if engine else ()
+        opened = [name for name in vials if desk.readings.get(f"vials.{name}.command")]
+        self.odor.setText(f"Vial open: {' + '.join(opened)[:40]}" if opened else "")
+        self.what.setText("   |   ".join(names))
+        self.link.setText(
+            "Connect..." if not engine else "Reconnect" if engine.fault else "Disconnect"
+        )
+        enable(not (desk.recording or desk.rig.doing), self.link)
+        enable(desk.ready and desk.draft, self.start)
+        enable(run, self.pause, self.skip, self.redo)
+        self.pause.setText("Continue (F6)" if run and run.paused else "Pause (F6)")
+        status, share = self._status()
         # A zero-width space keeps Qt from reading "%p" in a condition's name as a placeholder.
-        self.progress.setFormat((busy or status).replace("%", "%\u200b"))
+        self.progress.setFormat(status.replace("%", "%\u200b"))
         self.progress.setValue(round(1000 * share))
-        self.pause.setText("Continue" if run and run.paused and not run.end else "Pause")
-        for widget in (self.pause, self.skip, self.redo, self.note):
-            widget.setEnabled(bool(run and not run.end))
+        self._show_alarms()
+        self.problem.setText(_brief(desk.problem))
+        self._problem.setVisible(bool(desk.problem))
 
-    def _toggle_pause(self) -> None:
-        if run := self._run:
+    @property
+    def _steered(self) -> Run | None:
+        run = self._desk.run
+        return run if run and run.n_planned and not run.end else None
+
+    def _show_banner(self) -> None:
+        desk, text, colour = self._desk, "", ORANGE
+        if desk.replay:
+            text, colour = "REPLAY: this is recorded data", PINK
+        elif desk.engine and desk.engine.simulated:
+            text = "SIMULATED: no hardware, no animal"
+        if text != self.banner.text():
+            self.banner.setStyleSheet(
+                f"background: {colour}; color: black; font: bold; padding: 3px"
+            )
+        self.banner.say(text)
+
+    def _status(self) -> tuple[str, float]:
+        desk, run = self._desk, self._desk.run
+        if desk.replay:
+            played = desk.replay.run
+            where = (
+                f" {clock(played.elapsed_s)} of {clock(played.expected_s or 0)}" if played else ""
+            )
+            return (
+                f"Replaying {desk.replay.source.path.name}{where}",
+                played.progress if played else 0,
+            )
+        if desk.rig.doing or not desk.engine:
+            return desk.rig.doing, 0
+        if run and run.end and not run.done:
+            return "Finishing the analysis...", run.progress
+        if run and not run.end:
+            parts, share = [f"Recording, {clock(run.elapsed_s)}"], 0.0
+            if run.n_planned:
+                left_s = _time_left_s(run, desk.n_settled_before)
+                share = run.elapsed_s / max(run.elapsed_s + left_s, 1e-9)
+                parts += [f"{run.n_settled} of {run.n_planned} trials", f"{clock(left_s)} left"]
+            if run.paused:
+                parts.append("pausing after this trial" if run.condition else "PAUSED")
+            return "   |   ".join(parts + [run.condition] * bool(run.condition)), share  # type: ignore[list-item]
+        if desk.engine.fault:
+            return "FAULT: the rig has stopped. Mend the cause, and press Reconnect.", 0
+        if desk.unhealthy:
+            return f"Not recording. CHECK: {'; '.join(desk.unhealthy.values())}", 0
+        return "Streaming, not recording", 0
+
+    def _show_alarms(self) -> None:
+        alarms, now = self._desk.alarms, time.monotonic()
+        self._alarm.setVisible(bool(alarms))
+        enable(alarms, self.acknowledge)
+        if not alarms:
+            self._beeped_at = 0
+            return
+        more = f"  (and {len(alarms) - 1} before it, in the Run panel)" * (len(alarms) > 1)
+        self.alarm.setText(f"ALARM: {_brief(alarms[-1])}{more}")
+        self.alarm.setToolTip(tip(alarms[-1]))
+        back, front = (RED, "white") if int(now * 1.5) % 2 else (YELLOW, "black")
+        style = f"background: {back}; color: {front}; font: bold 11pt; padding: 5px"
+        if style != self.alarm.styleSheet():
+            self.alarm.setStyleSheet(style)
+        if now - self._beeped_at > _BEEP_S:
+            self._beeped_at = now
+            QApplication.beep()
+            QApplication.alert(self.window())
+
+    def _toggle_connection(self) -> None:
+        desk = self._desk
+        if (engine := desk.engine) and engine.fault:
+            desk.reconnect()
+        else:
+            desk.wanted.emit("Start")
+
+    def _pause(self) -> None:
+        if run := self._steered:
             run.unpause() if run.paused else run.pause()
 
-    def _take_note(self) -> None:
-        if self._run and self.note.text().strip():
-            with suppress(RunError):  # it has just ended; the text stays in the box
-                self._run.note(self.note.text())
-                self.note.clear()
+    def _skip(self) -> None:
+        if run := self._steered:
+            run.skip()
+
+    def _redo(self) -> None:
+        if run := self._steered:
+            run.redo()
+
+
+def _time_left_s(run: Run, settled_before: int) -> float:
+    """By the trials that are left, so that pauses, redos and early ends do not mislead."""
+    each_s = (run.expected_s or 0) / max(run.n_planned - settled_before, 1)
+    into_s = run.elapsed_s - (run.trials[-1].stop_s if run.trials else 0) if run.condition else 0
+    return max(each_s * (run.n_planned - run.n_settled) - min(into_s, each_s), 0)
+
+
+def _brief(text: str) -> str:
+    """A long message must not push the panels off the screen."""
+    short = "\n".join(text.splitlines()[:4])[:_ALARM_LETTERS]
+    return short + " ..." * (len(short) < len(text.rstrip()))

@@ -1,193 +1,246 @@
-"""The main window: connect, watch the scope, start and stop."""
+"""The main window: the run bar above, and dockable panels below."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PyQt5.QtCore import Qt, QTimer
+from PyQt5.QtCore import QByteArray, Qt, QTimer
 from PyQt5.QtGui import QCloseEvent, QKeySequence
 from PyQt5.QtWidgets import (
-    QFileDialog,
-    QLabel,
-    QMessageBox,
-    QPlainTextEdit,
+    QApplication,
+    QDialog,
+    QDockWidget,
+    QMainWindow,
+    QPushButton,
     QShortcut,
-    QVBoxLayout,
+    QStackedWidget,
+    QTabWidget,
     QWidget,
 )
 
-from rigctl.config.files import load_rig
-from rigctl.engine.connection import State
-from rigctl.engine.engine import Engine
-from rigctl.engine.run import Run
-from rigctl.errors import RunError, explain
-from rigctl.model.results import headlines
-
-from .controls import Controls
+from .desk import Desk, Rehearsal
+from .fly_view import FlyView
+from .keys import Emergency
+from .memory import Memory
+from .mouse_view import MouseView
+from .panel import Panel
+from .preview import Preview
+from .protocol_panel import ProtocolPanel
+from .review import Review
+from .rig_panel import RigPanel
+from .roi_editor import RoiEditor
 from .run_bar import RunBar
+from .run_panel import RunPanel
 from .scope import Scope
+from .spike_editor import SpikeEditor
+from .start import StartScreen, open_session
+from .subject_panel import SubjectPanel
+from .theme import GREY
+from .trial_view import TrialView
+from .widgets import Line, boxed, column, confirm
 
-_REFRESH_MS = 40
+FRAME_MS = 30
+_REFRESH_FRAMES = 3
+_LAYOUT_VERSION = 1
 
 
-class Window(QWidget):
-    def __init__(self, rig: Path | None = None, sim: bool = False) -> None:
+class Window(QMainWindow):
+    def __init__(self, home: Path | None = None, rehearsal: Rehearsal | None = None) -> None:
+        """`home` is where it keeps what it remembers."""
         super().__init__()
-        self.engine: Engine | None = None
-        self.run: Run | None = None
-        self.controls, self.scope = Controls(), Scope()
-        self.banner, self.alarm = _label("#E69F00", "black"), _label("#b3261e", "white")
-        self.banner.setText("SIMULATED: no hardware is driven, and the data is not from an animal.")
-        self.run_bar, self.results = RunBar(), QPlainTextEdit()
-        self.results.setReadOnly(True)
-        self.results.setFixedHeight(96)
-        layout = QVBoxLayout(self)
-        for widget in (
-            self.banner,
-            self.controls,
-            self.alarm,
-            self.scope,
-            self.run_bar,
-            self.results,
-        ):
-            layout.addWidget(widget, stretch=int(widget is self.scope))
+        self.desk = desk = Desk(Memory(home), rehearsal or Rehearsal())
+        self.bar, self.start, self.news = (
+            RunBar(desk),
+            StartScreen(desk),
+            Line("", f"color: {GREY}"),
+        )
+        self.rig, self.subject = RigPanel(desk), SubjectPanel(desk)
+        self.protocol, self.run, self.review = ProtocolPanel(desk), RunPanel(desk), Review(desk)
+        self.scope, self.preview, self.trial = Scope(desk), Preview(desk), TrialView(desk)
+        self.fly, self.mouse = FlyView(desk), MouseView(desk)
+        self.spikes, self.rois = SpikeEditor(desk), RoiEditor(desk)
+        self._sides: tuple[list[Panel], ...] = (
+            [self.rig, self.subject, self.protocol, self.run, self.review],
+            [self.scope, self.preview, self.fly, self.mouse, self.trial, self.spikes, self.rois],
+        )
+        self.panels = [panel for side in self._sides for panel in side]
+        self.docks: dict[str, QDockWidget] = {}
+        self._no_bars: dict[QDockWidget, QWidget] = {}
+        self._area, self._pages = QMainWindow(), QStackedWidget()
+        self._pages.addWidget(self.start)
+        self._pages.addWidget(self._area)
+        self.news.setContentsMargins(6, 0, 6, 3)
+        self.setCentralWidget(boxed(column(self.bar, self._pages, self.news, grow=self._pages)))
         self.setWindowTitle("rigctl")
-        self.resize(1200, 700)
+        self._make_docks()
+        self._make_menus()
+        self._make_keys()
+        self._restore()
 
-        # Whatever may take time runs here, so that the window and its stop button never freeze.
-        self._worker = ThreadPoolExecutor(1)
-        self._task: tuple[Future[Any], Callable[[Any], None], str] | None = None
-        self._alarms_shown = 0
-        self._stop_wanted = self._quitting = False
-        self.controls.connect_button.clicked.connect(self._toggle_connection)
-        self.controls.start_button.clicked.connect(lambda: self._start(self.controls.new_session()))
-        self.controls.resume_button.clicked.connect(self._resume)
-        self.controls.stop_button.clicked.connect(self.stop)
-        escape = QShortcut(QKeySequence(Qt.Key.Key_Escape), self)
-        escape.setContext(Qt.ShortcutContext.ApplicationShortcut)
-        escape.activated.connect(self.stop)
+        self._frames, self._leaving = 0, False
+        desk.wanted.connect(self.bring)
         self._timer = QTimer(self)
-        self._timer.timeout.connect(self._refresh)
-        self._timer.start(_REFRESH_MS)
-        if rig:
-            self.controls.choose(self.controls.rig, rig)
-            self.controls.simulate.setChecked(sim)
-            self._toggle_connection()
+        self._timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start(FRAME_MS)
         self._refresh()
 
-    def stop(self) -> None:
-        self._stop_wanted = True  # a protocol that is still being checked must not start
-        if self.engine:
-            self.engine.stop(wait=False)
+    def bring(self, title: str) -> None:
+        if title in self.docks:
+            self._pages.setCurrentWidget(self._area)
+            if not self._sized:  # docks take a size only once they are on the screen
+                self._size_docks()
+            self.docks[title].show()
+            self.docks[title].raise_()
+        elif self.desk.unsaved:
+            question = "The protocol has changes that are not saved."
+            confirm(self, question, "Discard them, and disconnect", self._back_to_start)
+        else:
+            self._back_to_start()
 
     def quit(self) -> None:
-        """Close without asking."""
-        self._quitting = True
-        self.close()
+        """Make the rig safe, store what was recorded, and close, without asking."""
+        self._leaving = True
+        self.desk.stop()
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         assert event
-        if self._recording and not self._quitting:
-            answer = QMessageBox.question(self, "rigctl", "Stop the recording, and close?")
-            if answer != QMessageBox.StandardButton.Yes:
-                event.ignore()
-                return
-        self._timer.stop()
-        self.stop()
-        self._worker.shutdown()
-        self._finish_task()
-        if engine := self.engine:
-            self.engine = None
-            try:
-                engine.close()
-            except RunError as error:
-                QMessageBox.critical(self, "rigctl", str(error))
-
-    @property
-    def _recording(self) -> bool:
-        return bool(self.run and not self.run.done)
-
-    def _do(self, what: str, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self.alarm.clear()
-        self._task = self._worker.submit(work), then, what
-        self._refresh()
-
-    def _toggle_connection(self) -> None:
-        if engine := self.engine:
-            self._connected(None)
-            self._do("Disconnecting...", engine.close, lambda _: None)
+        desk = self.desk
+        if self._leaving and not (desk.engine or desk.busy):
+            self._timer.stop()
+            self.scope.silence()
+            desk.memory.settings.setValue("geometry", self.saveGeometry())
+            if self._sized:
+                desk.memory.settings.setValue("layout", self._area.saveState(_LAYOUT_VERSION))
+            desk.close()
+            self._app.removeEventFilter(self._emergency)
+            for other in self.findChildren((QDockWidget, QDialog)):
+                other.close()
+            return
+        event.ignore()
+        reasons = ["The rig is recording, and will be stopped."] * desk.recording
+        reasons += [f'"{desk.slow.doing}" will be cancelled.'] * bool(desk.slow.doing)
+        reasons += ["The protocol has changes that are not saved."] * desk.unsaved
+        if reasons and not self._leaving:
+            confirm(self, "\n".join(reasons), "Stop and close", self.quit)
         else:
-            path, sim = self.controls.rig.currentData(), self.controls.simulate.isChecked()
-            self._do("Connecting...", lambda: Engine(load_rig(path), sim=sim), self._connected)
+            self.quit()
 
-    def _connected(self, engine: Engine | None) -> None:
-        self.engine = engine
-        self.scope.show_rig(engine)
+    def _back_to_start(self) -> None:
+        self.desk.disconnect_rig()
+        self._pages.setCurrentWidget(self.start)
 
-    def _start(self, out: Path, *, resume: bool = False) -> None:
-        engine, self._stop_wanted = self.engine, False
-        assert engine
-        start = partial(engine.start, self.controls.protocol.currentData(), out, resume=resume)
-        self._do("Checking the protocol...", start, self._started)
-
-    def _resume(self) -> None:
-        near = str(self.run.path) if self.run else self.controls.folder.text()
-        if name := QFileDialog.getExistingDirectory(self, "The session to resume", near):
-            self._start(Path(name), resume=True)
-
-    def _started(self, run: Run) -> None:
-        self.run, self._alarms_shown = run, 0
-        if self._stop_wanted:
-            run.stop()
-
-    def _finish_task(self) -> None:
-        if self._task and self._task[0].done():
-            (future, then, _), self._task = self._task, None
-            if error := future.exception():
-                self.alarm.setText(explain(error))
-            else:
-                then(future.result())
+    def _tick(self) -> None:
+        self._frames += 1
+        if not self._frames % _REFRESH_FRAMES:
+            self._refresh()
+        self.scope.play()
+        for panel in filter(_in_sight, self.panels):
+            panel.draw()
 
     def _refresh(self) -> None:
-        self._finish_task()
-        engine = self.engine
-        if engine and engine.state == State.FAULT:
-            self.alarm.setText(f"{engine.fault}\nDisconnect, and connect again.")
-        elif engine:
-            with suppress(RunError):  # a fault just now; the next refresh shows it
-                self.scope.refresh(engine)
-        self._show_run()
-        self.controls.enable(
-            connected=bool(engine), recording=self._recording, busy=bool(self._task)
+        desk = self.desk
+        desk.poll()
+        self.bar.refresh()
+        self.news.setText(desk.reader.doing or desk.slow.doing or desk.news)
+        if self._leaving:
+            self._leave()
+        self._show_title_bars()
+        if self.start.isVisible():
+            self.start.refresh()
+        for panel in self.panels:
+            panel.refresh_controls()
+            if _in_sight(panel):
+                panel.refresh()
+
+    def _leave(self) -> None:
+        desk = self.desk
+
+        def stay(problem: str) -> None:
+            """The user must learn that the rig could not be made safe."""
+            self._leaving = False
+            desk.alarm(problem)
+
+        if desk.engine:
+            desk.disconnect_rig(failed=stay)
+        elif not desk.busy:
+            self.close()
+
+    def _make_docks(self) -> None:
+        self._area.setWindowFlags(Qt.WindowType.Widget)
+        self._area.setDockNestingEnabled(True)
+        self._area.setTabPosition(
+            Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North
         )
-        self.banner.setVisible(self.controls.simulate.isChecked())
-        self.alarm.setVisible(bool(self.alarm.text()))
+        for panel in self.panels:
+            dock = self.docks[panel.title] = QDockWidget(panel.title)
+            dock.setObjectName(panel.title)
+            dock.setWidget(panel)
+            self._no_bars[dock] = boxed(column())
+            dock.visibilityChanged.connect(lambda seen, p=panel: p.came_up() if seen else None)
+        self.reset_layout()
 
-    def _show_run(self) -> None:
-        run, lines = self.run, []
-        idle = "Streaming" if self.engine else "Not connected"
-        self.run_bar.show_run(run, idle, self._task[2] if self._task else None)
-        if run:
-            lines = [f"{'Saved in' if run.done else 'Recording to'} {run.path}"]
-            lines += headlines(run.results.summary)
-            if len(run.alarms) > self._alarms_shown:
-                self._alarms_shown = len(run.alarms)
-                self.alarm.setText(run.alarms[-1])
-        if (text := "\n".join(lines)) != self.results.toPlainText():
-            bar = self.results.verticalScrollBar()
-            assert bar
-            position = bar.value()
-            self.results.setPlainText(text)
-            bar.setValue(position)
+    def reset_layout(self) -> None:
+        firsts = [self.docks[side[0].title] for side in self._sides]
+        for dock in self.docks.values():
+            dock.setFloating(False)
+            self._area.removeDockWidget(dock)
+        for first in firsts:
+            self._area.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, first)
+        self._area.splitDockWidget(firsts[0], firsts[1], Qt.Orientation.Horizontal)
+        for first, side in zip(firsts, self._sides, strict=True):
+            for panel in side[1:]:
+                self._area.tabifyDockWidget(first, self.docks[panel.title])
+        for dock in self.docks.values():
+            dock.show()
+        for first in firsts:
+            first.raise_()
+        self._size_docks()
+
+    def _size_docks(self) -> None:
+        firsts = [self.docks[side[0].title] for side in self._sides]
+        self._area.resizeDocks(firsts, [410, self.width() - 420], Qt.Orientation.Horizontal)
+        self._sized = self._area.isVisible()
+
+    def _show_title_bars(self) -> None:
+        """A tab names its panel already, so the bar that moves it only takes room."""
+        for dock in self.docks.values():
+            bare = not self.movable.isChecked() and bool(self._area.tabifiedDockWidgets(dock))
+            if bare != bool(dock.titleBarWidget()):
+                dock.setTitleBarWidget(self._no_bars[dock] if bare else None)  # type: ignore[arg-type]
+
+    def _make_menus(self) -> None:
+        files, view = (self.menuBar().addMenu(title) for title in ("&File", "&View"))
+        files.addAction("&Open a session...", partial(open_session, self, self.desk), "Ctrl+O")
+        files.addAction("&Quit", self.close)
+        for title in self.docks:
+            view.addAction(title, partial(self.bring, title))
+        view.addSeparator()
+        self.movable = view.addAction("&Move the panels")
+        self.movable.setCheckable(True)
+        self.movable.toggled.connect(self._show_title_bars)
+        view.addAction("&Reset the layout", self.reset_layout)
+
+    def _make_keys(self) -> None:
+        for button in self.findChildren(QPushButton):
+            if key := button.property("key"):
+                shortcut = QShortcut(QKeySequence(key), self, button.click)
+                shortcut.setContext(Qt.ShortcutContext.ApplicationShortcut)
+                shortcut.setAutoRepeat(False)  # a foot stays on its switch for long
+        app = QApplication.instance()
+        assert app
+        self._app, self._emergency = app, Emergency(self.bar.stop, self.desk.stop)
+        app.installEventFilter(self._emergency)
+
+    def _restore(self) -> None:
+        settings = self.desk.memory.settings
+        geometry, layout = (settings.value(key) for key in ("geometry", "layout"))
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(1366, 700)
+            self.setWindowState(Qt.WindowState.WindowMaximized)
+        if isinstance(layout, QByteArray):
+            self._sized = self._area.restoreState(layout, _LAYOUT_VERSION)
 
 
-def _label(background: str, colour: str) -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setStyleSheet(f"background: {background}; color: {colour}; font: bold; padding: 4px")
-    return label
+def _in_sight(panel: Panel) -> bool:
+    """A tab at the back still counts as visible."""
+    return not panel.visibleRegion().isEmpty()

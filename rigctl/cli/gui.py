@@ -1,16 +1,21 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from .options import Sim
+from .options import Sim, Speed
 
 
 def command(
+    session: Annotated[Path | None, Argument(metavar="[SESSION]", help="One to review.")] = None,
     rig: Annotated[Path | None, Option(metavar="RIG", help="A rig file to connect to.")] = None,
     sim: Sim = False,
+    speed: Speed = "1",
+    fault: Annotated[
+        list[str] | None, Option(metavar="NAME@SECONDS", help="Rehearse a failure.")
+    ] = None,
 ) -> None:
     """Open the window."""
     from rigctl.config import registry
 
-    registry.load("app", "gui")(rig, sim)
+    registry.load("app", "gui")(rig, sim, session, speed, fault or ())

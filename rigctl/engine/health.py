@@ -28,3 +28,12 @@ def problems(rig: Connection) -> dict[str, str]:
         for text in found
         if text.startswith(f"{name} ")
     }
+
+
+def readings(rig: Connection) -> dict[str, float]:
+    """Each flow over the last tenth of a second, and each command as it stands."""
+    spans_s = {"flow": 0.1, "command": 1 / TICK_HZ}
+    latest = {
+        n: rig.latest(n, spans_s[c.kind]) for n, c in rig.channels.items() if c.kind in spans_s
+    }
+    return {name: round(float(v.mean()), 1) for name, v in latest.items() if len(v)}

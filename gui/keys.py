@@ -1,0 +1,28 @@
+"""Esc and the stop button, ahead of any dialog, menu or list that would swallow them."""
+
+from collections.abc import Callable
+
+from PyQt5.QtCore import QEvent, QObject, Qt
+from PyQt5.QtGui import QKeyEvent, QMouseEvent
+from PyQt5.QtWidgets import QApplication, QWidget
+
+_KEYS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress)
+
+
+class Emergency(QObject):
+    """Filters the whole application's events, and lets them all through."""
+
+    def __init__(self, button: QWidget, stop: Callable[[], None]) -> None:
+        super().__init__(button)
+        self._button, self._stop = button, stop
+
+    def eventFilter(self, target: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QKeyEvent):
+            if event.key() == Qt.Key.Key_Escape and event.type() in _KEYS:
+                self._stop()
+        elif isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonPress:
+            popup, at = QApplication.activePopupWidget(), event.globalPos()
+            beside = popup and not popup.geometry().contains(at)
+            if beside and self._button.rect().contains(self._button.mapFromGlobal(at)):
+                self._stop()
+        return False

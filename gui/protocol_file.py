@@ -1,0 +1,151 @@
+"""A protocol as the form holds it: its file's keys, which may not be valid yet. No Qt here."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+from pydantic.json_schema import GenerateJsonSchema
+
+from rigctl.analysis.arrays import Array
+from rigctl.config import files, registry
+from rigctl.config.rig import Rig
+from rigctl.delivery import plan
+from rigctl.engine import job
+from rigctl.errors import InputError, RigctlError
+from rigctl.model.base import TICK_HZ
+from rigctl.model.protocol import Protocol
+from rigctl.storage.nodes import patiently
+from rigctl.storage.stream import refuse_existing
+
+Keys = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Draft:
+    path: Path
+    keys: Keys
+    saved: Keys | None = None
+    """What the file held. None if there is no file yet."""
+
+    def on(self, rig: Rig) -> Protocol:
+        return files.protocol_from(self.keys, self.path).on_rig(rig)
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """What one trial asks for at the animal, by vial."""
+
+    trial: int
+    condition: str
+    times_s: Array
+    levels: dict[str, Array]
+    unit: str
+    phases: list[tuple[str, float]]
+
+
+class _Lenient(GenerateJsonSchema):
+    """A field that JSON cannot describe still gets a box."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Keys:
+        return {}
+
+
+def beside(rig: Path) -> list[Path]:
+    """A damaged file is listed too, so that choosing it says what is wrong."""
+
+    def is_protocol(path: Path) -> bool:
+        try:
+            return "protocol" in files.read_toml(path, "protocol")
+        except (RigctlError, OSError):
+            return True
+
+    return [path for path in sorted(rig.parent.glob("*.toml")) if is_protocol(path)]
+
+
+def read(path: Path) -> tuple[Draft, Keys]:
+    """The draft, and the schema of its kind."""
+    keys = files.read_toml(path, "protocol")
+    if (kind := str(keys.get("protocol"))) not in registry.names("protocol"):
+        files.protocol_from(keys, path)  # for its words
+    return Draft(path, keys, keys), _schema(kind)
+
+
+def blank(kind: str, folder: Path) -> tuple[Draft, Keys]:
+    return Draft(folder / f"new-{kind}.toml", {"protocol": kind}), _schema(kind)
+
+
+def save(draft: Draft, path: Path) -> Draft:
+    """Write only what has changed, so that comments, and edits made elsewhere, stay."""
+    if path != draft.path or draft.saved is None:
+        refuse_existing(path)
+    original = draft.path.read_bytes() if draft.saved and draft.path.exists() else b""
+    try:
+        document = tomlkit.parse(original.decode("utf-8-sig").replace("\r\n", "\n"))
+    except ValueError as error:
+        raise InputError(f"{draft.path} has been changed, and is no longer TOML: {error}") from None
+    _merge(document, (draft.saved or {}) if original else {}, draft.keys)
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        newline = "\r\n" if b"\r\n" in original else "\n"
+        with partial.open("w", encoding="utf-8", newline=newline) as file:
+            file.write(document.as_string())
+            file.flush()
+            os.fsync(file.fileno())
+        patiently(partial.replace, path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return replace(draft, path=path, saved=draft.keys)
+
+
+def check(draft: Draft, rig: Rig, seed: int, folder: Path) -> tuple[plan.Plan, int]:
+    """The plan, and the bytes that are free where it would be recorded."""
+    protocol = draft.on(rig)
+    job.analysis_on(rig, protocol.analysis)
+    there = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    return plan.check(protocol, rig, seed), shutil.disk_usage(there).free
+
+
+def waveform(draft: Draft, rig: Rig, seed: int, trial: int) -> Waveform:
+    program = next(islice(plan.programs(draft.on(rig), rig, seed, None), trial, None))
+    lengths = [plan.usual_ticks(step) for step in program.steps]
+    starts = np.cumsum([0, *lengths])
+    vials = {vial: rig.vials[vial].headspace_ppm for step in program.steps for vial in step.asked}
+    in_ppm = all(ppm is not None for ppm in vials.values())
+    levels = {vial: np.zeros(starts[-1], np.float32) for vial in vials}
+    for step, start, n in zip(program.steps, starts, lengths, strict=False):
+        for vial, share in step.asked.items():
+            levels[vial][start : start + n] = share[:n] * ((vials[vial] or 0) if in_ppm else 100)
+    return Waveform(
+        trial,
+        program.condition,
+        np.arange(starts[-1]) / TICK_HZ,
+        levels,
+        "ppm" if in_ppm else "% of flow",
+        [(s.name, at / TICK_HZ) for s, at in zip(program.steps, starts, strict=False) if s.name],
+    )
+
+
+def _schema(kind: str) -> Keys:
+    schema: Keys = registry.load("protocol", kind).model_json_schema(schema_generator=_Lenient)
+    return schema
+
+
+def _merge(table: Any, before: Keys, after: Keys) -> None:
+    for key in before.keys() - after.keys():
+        if isinstance(before[key], dict) and isinstance(table.get(key), dict):
+            _merge(table[key], before[key], {})
+            if table[key]:
+                continue
+        table.pop(key, None)
+    for key, value in after.items():
+        if isinstance(value, dict) and isinstance(table.get(key), dict):
+            _merge(table[key], before[key] if isinstance(before.get(key), dict) else {}, value)
+        elif key not in before or before[key] != value:
+            table[key] = value

@@ -1,0 +1,162 @@
+"""A stored session: its trials, exclusions, replay, report and export."""
+
+import math
+import shutil
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from PyQt5.QtCore import Qt, QUrl
+from PyQt5.QtGui import QDesktopServices
+from PyQt5.QtWidgets import QLineEdit, QProgressBar, QSplitter
+
+from rigctl.api.sessions import exclude
+from rigctl.model.results import headlines
+
+from . import reading
+from .desk import Desk
+from .panel import Panel
+from .start import open_session
+from .tables import TrialTable
+from .widgets import Choice, Label, Line, Text, button, enable, pick, row
+
+_SPEEDS = {f"{x:g} x": float(x) for x in (0.25, 0.5, 1, 2, 5, 10)} | {"Fastest": math.inf}
+_FORMATS = {"NWB": ("nwb", ".nwb"), "MATLAB": ("mat", ".mat"), "CSV": ("csv", "-csv")}
+
+
+class Review(Panel):
+    title = "Review"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.name, self.facts = Line(style="font: bold"), Label()
+        self.open = button("Open...", lambda: open_session(self, desk))
+        self.trials, self.results = TrialTable(desk, reviewing=True), Text("Results and notes")
+        self.reason = QLineEdit()
+        self.reason.setPlaceholderText("Why leave the chosen trial out?")
+        self.exclude = button("Exclude", self._exclude, "The data stays, and the results follow.")
+        self.speed, self.format = Choice(_SPEEDS, 6), Choice(_FORMATS, 6)
+        self.speed.setCurrentText("1 x")
+        self.replay = button("Replay", self._replay, "Through the live analysis. Nothing is kept.")
+        self.resume = button("Resume", self._resume, "Run the trials that are still missing.")
+        self.report = button("Report...", self._report, "Figures, tables and report.html.")
+        self.export = button("Export...", self._export)
+        self.progress = QProgressBar()
+        self.cancel = button("Cancel", self._cancel)
+        self.show_made = button("Open it", self._open_made)
+        split = QSplitter(Qt.Orientation.Vertical)
+        split.addWidget(self.trials)
+        split.addWidget(self.results)
+        split.setSizes([280, 100])
+        self.stack(
+            row(self.name, self.open, grow=self.name),
+            self.facts,
+            split,
+            row(self.reason, self.exclude),
+            row(self.replay, self.speed, None, self.resume),
+            row(self.report, None, self.format, self.export),
+            row(self.progress, self.cancel, self.show_made),
+            grow=split,
+        )
+        self.made: Path | None = None
+        self._making: Path | None = None
+        self.reason.returnPressed.connect(self.exclude.click)
+        self.speed.currentTextChanged.connect(self._change_speed)
+
+    def came_up(self) -> None:
+        self.desk.review(True)
+
+    def refresh(self) -> None:
+        desk, shown = self.desk, self.desk.stored
+        self.trials.show_trials(shown)
+        if self.changed("session", shown):
+            self.name.setText(shown.path.name if shown else "No session is open.")
+            self.facts.say(shown.facts if shown else "")
+            lines = headlines(shown.results.summary) + shown.notes if shown else []
+            self.results.say("\n".join(lines))
+        free = shown and desk.slow.idle
+        chosen = desk.chosen_in(shown)
+        status = shown.trials[chosen].status if shown and chosen is not None else None
+        self.exclude.setText("Take back in" if status == "excluded" else "Exclude")
+        enable(free and status in ("completed", "excluded"), self.exclude)
+        enable(free, self.report, self.export)
+        self.replay.setText("End the replay" if desk.replay else "Replay")
+        enable(desk.replay or (shown and not (desk.recording or desk.rig.doing)), self.replay)
+        enable(free and shown and shown.resumable and desk.ready, self.resume)
+        self._show_progress()
+
+    def make(self, title: str, work: Callable[..., Path], out: Path, *args: Any) -> None:
+        """`work(session, out, *args)` writes something new."""
+
+        def done(made: Path | None, problem: str = "") -> None:
+            self._making, self.made = None, made
+            self.desk.complain(problem)
+            self.desk.news = f"Wrote {made}" if made else ""
+
+        if shown := self.desk.stored:
+            self._making, self.made = out, None
+            options = {"then": done, "failed": partial(done, None), "reports": True}
+            self.desk.slow.do(work, shown.path, out, *args, title=title, **options)
+
+    def _show_progress(self) -> None:
+        slow = self.desk.slow
+        what, share = slow.progress if slow.doing and slow.progress else (slow.doing, None)
+        # Without a share, the bar only shows that something is going on.
+        self.progress.setRange(0, 0 if what and share is None else 100)
+        self.progress.setValue(round(100 * (share or 0)) if what else 100 * bool(self.made))
+        text = what or (f"Wrote {self.made.name}" if self.made else "")
+        self.progress.setFormat(text.replace("%", "%\u200b"))
+        enable(self._making, self.cancel)
+        enable(self.made, self.show_made)
+
+    def _exclude(self) -> None:
+        desk = self.desk
+        if (shown := desk.stored) and desk.trial is not None:
+            back = shown.trials[desk.trial].status == "excluded"
+            reason = None if back else self.reason.text()
+            desk.edit("Analysing again...", exclude, desk.trial, reason)
+
+    def _replay(self) -> None:
+        if self.desk.replay:
+            self.desk.replay.stopped = True
+        else:
+            self.desk.start_replay(_SPEEDS[self.speed.currentText()])
+
+    def _change_speed(self, text: str) -> None:
+        if replay := self.desk.replay:
+            replay.speed = _SPEEDS[text]
+            if replay.run:
+                replay.run.set_speed(replay.speed)
+
+    def _resume(self) -> None:
+        if self.desk.stored:
+            self.desk.resume(self.desk.stored.path)
+
+    def _report(self) -> None:
+        self._ask("-report", partial(self.make, "Making the report...", reading.report))
+
+    def _export(self) -> None:
+        to, ending = _FORMATS[self.format.currentText()]
+        self._ask(ending, lambda out: self.make("Exporting...", reading.export, out, to))
+
+    def _ask(self, ending: str, then: Callable[[Path], None]) -> None:
+        if shown := self.desk.stored:
+            names = (f"{shown.path.stem}{f'-{k}' * (k > 1)}{ending}" for k in count(1))
+            free = next(out for name in names if not (out := shown.path.with_name(name)).exists())
+            pick(self, "Where to write it", free, then, new=True)
+
+    def _cancel(self) -> None:
+        if out := self._making:
+            self._making = None
+            self.desk.slow.cancel(lambda pid: _remove(out.with_name(f"{out.name}.{pid}.partial")))
+
+    def _open_made(self) -> None:
+        if made := self.made:
+            shown = made if made.suffix == ".html" or made.is_dir() else made.parent
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(shown.resolve())))
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)

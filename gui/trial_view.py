@@ -1,0 +1,116 @@
+"""The raw signals and frames of the trial that is chosen in a table."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QSlider, QSplitter
+
+from rigctl.analysis.arrays import Array
+
+from . import reading
+from .charts import Chart, faded
+from .desk import Desk
+from .panel import Panel
+from .reading import Shown, Stretch
+from .theme import ORANGE, TEXT, YELLOW
+from .traces import Rows
+from .widgets import Line, boxed, column
+
+_NONE = "Choose a trial in the Run or the Review panel."
+
+
+class TrialView(Panel):
+    title = "Trial"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.caption, self.rows = Line(), Rows(_NONE)
+        self.frame, self.slider = Chart("Frame", picture=True), QSlider(Qt.Orientation.Horizontal)
+        self._movie = boxed(column(self.frame.widget, self.slider))
+        self._movie.hide()
+        split = QSplitter()
+        split.addWidget(self.rows)
+        split.addWidget(self._movie)
+        split.setSizes([560, 340])
+        self.stack(self.caption, split, grow=split)
+        self.stretch: Stretch | None = None
+        self._marks: list[tuple[Any, Any]] = []
+        self._cursors: list[Any] = []
+        self.slider.valueChanged.connect(self._fetch_frame)
+
+    def refresh(self) -> None:
+        shown, trial = self.desk.shown, self.desk.trial_in_view
+        edition = shown if shown and shown.stored else shown and shown.path
+        if not self.changed("trial", edition, trial):
+            return
+        if shown and (trial is not None or shown.stored):
+            then = partial(self._show, shown)
+            self.desk.reader.do(
+                reading.stretch, shown.path, trial, then=then, failed=self._say, topic="stretch"
+            )
+        else:
+            self._say(_NONE)
+
+    def _say(self, hint: str) -> None:
+        self.stretch = None
+        self.caption.setText("")
+        self._movie.hide()
+        self.rows.say(hint)
+
+    def _show(self, shown: Shown, stretch: Stretch) -> None:
+        self.stretch, self._path, self._cursors = stretch, shown.path, []
+        while self._marks:
+            view, item = self._marks.pop()
+            view.removeItem(item)
+        key = ["shaded: odor"] * bool(stretch.odor_s) + ["dots: spikes"] * bool(stretch.spikes)
+        key += ["dots: inhalations"] * bool(len(stretch.inhalations_s))
+        self.caption.setText("   |   ".join([stretch.caption, *key, shown.caption]))
+        self.rows.say("" if stretch.signals else "It has no sampled signal to draw.")
+        if self.changed("channels", [channel for channel, _, _ in stretch.signals]):
+            self.rows.lay_out([channel for channel, _, _ in stretch.signals], linked=True)
+        for channel, times, values in stretch.signals:
+            view = self.rows.views[channel.name]
+            self.rows.curves[channel.name].setData(times, values, connect="finite")
+            view.enableAutoRange()
+            if stretch.odor_s:
+                brush, pen = faded(ORANGE, 28), pg.mkPen(None)
+                self._mark(
+                    view, pg.LinearRegionItem(stretch.odor_s, brush=brush, pen=pen, movable=False)
+                )
+            top = np.max(values[np.isfinite(values)], initial=0)
+            events = {"sniff": [stretch.inhalations_s], "electrode": stretch.units_on(channel.name)}
+            for k, at in enumerate(events.get(channel.kind, ())):
+                heights = np.full(len(at), top * (1.3 - 0.15 * k))
+                self._mark(
+                    view, pg.ScatterPlotItem(at, heights, pen=None, brush=(TEXT, YELLOW)[k], size=3)
+                )
+            if len(stretch.frames):
+                self._cursors.append(self._mark(view, pg.InfiniteLine(pen=TEXT)))
+        self._movie.setVisible(bool(len(stretch.frames)))
+        self.slider.setMaximum(max(len(stretch.frames) - 1, 0))
+        self._fetch_frame()
+
+    def _mark(self, view: Any, item: Any) -> Any:
+        view.addItem(item, ignoreBounds=not isinstance(item, pg.ScatterPlotItem))
+        self._marks.append((view, item))
+        return item
+
+    def _fetch_frame(self) -> None:
+        if not (self.stretch and len(self.stretch.frames)):
+            return
+        number = int(self.stretch.frames[self.slider.value()])
+        time_s = self.stretch.frame_times_s[self.slider.value()]
+        for cursor in self._cursors:
+            cursor.setValue(time_s)
+
+        def show(frame: Array) -> None:
+            self.frame.begin(title=f"Frame {number}, at {time_s:.3f} s")
+            self.frame.image(frame)
+            self.frame.scale_bar(frame.shape)
+
+        self.desk.reader.do(
+            reading.frame, self._path, number, then=show, failed=self.frame.say, topic="frame"
+        )
