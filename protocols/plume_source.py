@@ -70,7 +70,7 @@ class PlumeSource(Settings):
         else:
             seed = drawn if self.plume_seed is None else self.plume_seed
             model = Plume(self.plume, seed=seed, speed_cm_s=self.speed_cm_s)
-            names = [f"x {x:g} cm, y {y:g} cm" for x, y in self.locations_cm]
+            names = [f"({x:g}, {y:g}) cm" for x, y in self.locations_cm]
             times_s = np.arange(0, _SURVEY_S, 1 / RATE_HZ)
             raw = partial(model.at, self.locations_cm)
         if (peak := float(np.quantile(raw(times_s), _PEAK_QUANTILE))) <= 1e-300:

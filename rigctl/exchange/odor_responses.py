@@ -68,8 +68,8 @@ def _table(
     frame = read_frame(path, sheet=sheet)
     n, skipped = len(frame), set(map(fold, skip))
     rows, columns, values, left_out = None, [], [], []
-    for header, cells in frame.items():
-        name, filled = str(header), cells.dropna()
+    for number, (header, cells) in enumerate(frame.items(), 1):
+        name, filled = str(header) or f"column {number}", cells.dropna()
         is_text = cells.dtype.kind != "f" and 2 * sum(isinstance(c, str) for c in filled) > len(
             filled
         )

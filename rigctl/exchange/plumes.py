@@ -86,6 +86,14 @@ def read_runs(source: str, time_last: bool | None) -> Iterator[Array]:
         yield _time_first(array, file, time_last)
 
 
+def joined(path: Path, runs: list[Array]) -> Array:
+    """(location, time) from 2D runs, whose longer axis is time."""
+    rows = [run.T if len(run) > run.shape[1] else run for run in runs]
+    if len({run.shape[:-1] for run in rows}) > 1 or len(rows[0]) > _MOST_LOCATIONS:
+        raise InputError(f"{path}: all runs need the same locations, {_MOST_LOCATIONS} at most.")
+    return np.hstack(rows)
+
+
 def _time_first(array: Array, file: Path, time_last: bool | None) -> Array:
     last = file.suffix.lower() == ".mat" if time_last is None else time_last
     return np.moveaxis(array, -1, 0) if array.ndim == 3 and last else array

@@ -2,7 +2,7 @@
 
 from .habituation import Exposure, Habituation, fit_habituation, mixture_trials
 from .hashing import FlyHash, normalised, overlaps
-from .novelty import NoveltyFilter, bloom_tags, compare_filters, lsh_tags, sized_hash
+from .novelty import NoveltyFilter, bloom_tags, compare_filters, correlations, lsh_tags, sized_hash
 from .similarity import compare_searches, most_distinct
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "bloom_tags",
     "compare_filters",
     "compare_searches",
+    "correlations",
     "fit_habituation",
     "lsh_tags",
     "mixture_trials",

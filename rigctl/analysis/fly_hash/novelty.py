@@ -24,7 +24,7 @@ LEAST_ODORS = 20
 _TAG_SIZES, _MOST_CELLS = (10, 100), 30_000
 _UNSEEN = 0.8  # what an unrelated odor should still score when the whole panel is stored
 _FOLDS = 10
-_WIDTHS = (0.5, 1, 2, 4, 8)
+_WIDTHS = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2)  # of the distance to a nearest odor
 
 
 class NoveltyFilter:
@@ -127,6 +127,18 @@ def compare_filters(x: ArrayLike, *, seed: int, repeats: int = 10) -> pandas.Dat
                 novelty = found[fits.argmax()][decay]
                 tables.append(pandas.DataFrame(columns | scored | {"novelty": novelty}))
     return pandas.concat(tables, ignore_index=True)
+
+
+def correlations(scores: pandas.DataFrame) -> pandas.DataFrame:
+    """From `compare_filters`: novelty against distance, for each filter, decay and wiring."""
+    import pandas
+
+    keys = ["filter", "decay", "repeat"]
+    rows = [
+        (*key, pearson(group.novelty.to_numpy(), group.distance.to_numpy()))
+        for key, group in scores.groupby(keys, sort=False)
+    ]
+    return pandas.DataFrame(rows, columns=[*keys, "correlation"])
 
 
 def _scores(tags: Array) -> dict[float, Array]:

@@ -2,11 +2,13 @@
 
 from .codes import Code, Ensemble, equalised_code, hill_code, optimal_code, optimal_codes
 from .comparison import compare
+from .environments import Environment
 from .movies import Movie, by_position, grids, jittered
 
 __all__ = [
     "Code",
     "Ensemble",
+    "Environment",
     "Movie",
     "by_position",
     "compare",

@@ -8,24 +8,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.arrays import Array, positive
 from rigctl.analysis.counts import whole
-from rigctl.errors import InputError
+from rigctl.errors import InputError, suggest
 
 JITTER_PX = 3
+_FLOWS = ("right", "left", "down", "up")
 _BATCH_BYTES = 64 << 20
 
 Region = tuple[int, int, int, int]
 """The first and last row, then the first and last column."""
 
 
-def grids(shape: tuple[int, int], region: Region | None = None) -> dict[str, Array]:
-    """Nine sets of (row, column) pixels, for air that flows along the rows from column 0.
+def grids(
+    shape: tuple[int, int], region: Region | None = None, flow: str = "right"
+) -> dict[str, Array]:
+    """Nine sets of (row, column) pixels, in a picture whose air goes the way of `flow`.
 
-    They span `region`: by default the middle half of the rows and 80% of the columns.
+    They span `region`: by default the middle 80% along the flow, and the middle half across it.
     """
     height, width = shape
-    top, bottom, left, right = region or (height / 4, 3 * height / 4, width / 10, 9 * width / 10)
+    if flow not in _FLOWS:
+        raise InputError(f'The air cannot flow "{flow}". {suggest(flow, _FLOWS)}')
+    upright = flow in ("up", "down")
+    y, x = (0.1, 0.25) if upright else (0.25, 0.1)
+    top, bottom, left, right = region or (y * height, (1 - y) * height, x * width, (1 - x) * width)
     if not (0 <= top < bottom < height and 0 <= left < right < width):
         raise InputError(
             f"The region is rows {top:g} to {bottom:g} and columns {left:g} to {right:g}, but the "
@@ -33,15 +40,17 @@ def grids(shape: tuple[int, int], region: Region | None = None) -> dict[str, Arr
         )
 
     def grid(across: ArrayLike, along: ArrayLike) -> Array:
-        rows, columns = np.meshgrid(across, along, indexing="ij")
+        downwind = np.subtract(1, along) if flow in ("left", "up") else along
+        rows, columns = np.meshgrid(*((downwind, across) if upright else (across, downwind)))
         points = [top + rows * (bottom - top), left + columns * (right - left)]
-        return np.unique(np.rint(points).astype(int).reshape(2, -1).T, axis=0)
+        pixels = np.floor(points).astype(int).reshape(2, -1).T
+        return np.unique(pixels, axis=0)
 
     four, seven, line = (np.linspace(0, 1, n) for n in (4, 7, 16))
     return {
+        "full": grid(seven, seven),
         "narrow": grid(np.linspace(1 / 3, 2 / 3, 4), four),
         "wide": grid(four, four),
-        "full": grid(seven, seven),
         "across, near": grid(line, 0),
         "across, middle": grid(line, 0.5),
         "across, far": grid(line, 1),
@@ -73,6 +82,7 @@ class Movie:
     source: float = 1.0
 
     def __post_init__(self) -> None:
+        positive("source", self.source)
         if len(self.frames.shape) != 3:
             raise InputError(f"A movie is (time, row, column), not {self.frames.shape}.")
         for name in ("background", "flat", "obscured"):

@@ -1,0 +1,200 @@
+"""How much a session's request, its delivered odor and its spikes each say about location."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas
+
+from rigctl.analysis.arrays import Array, envelope
+from rigctl.analysis.navigation_code import compare
+from rigctl.analysis.navigation_code.comparison import LEAST_SAMPLES, Method
+from rigctl.analysis.rates import bin_spikes
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.events import TrialRecord
+from rigctl.storage.session import Session
+
+from . import code_curves as curves
+from .items import Finding, Item, Missing, Plot, Table
+from .style import BLUE, GREY, RED, grid
+
+REQUEST, DELIVERED = "request", "delivered"
+_N_WORDS = 8  # nearly all that a single sample can carry
+_SAMPLES_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_BASELINE_S = 0.5
+_MOST_GROUPS, _MOST_SHOWN = 8, 6
+
+
+@dataclass(frozen=True)
+class _Signal:
+    name: str
+    trials: dict[str, list[Array]]
+    """By location: each trial's value in each tick of its odor."""
+    is_spikes: bool = False
+
+    def samples(self, sample_s: float, without: tuple[int, int] = (1, 1)) -> list[Array]:
+        """Sums over `sample_s`. `without` is (k, n), to leave out every nth trial from the kth."""
+        size, (first, every) = ticks(sample_s), without
+        return [
+            np.concatenate(
+                [
+                    values[: len(values) // size * size].reshape(-1, size).sum(axis=1)
+                    for k, values in enumerate(trials)
+                    if k % every != first
+                ]
+            )
+            for trials in self.trials.values()
+        ]
+
+    def bits(self, sample_s: float, method: Method, without: tuple[int, int] = (1, 1)) -> float:
+        rows = self.samples(sample_s, without)
+        if min(np.sum(~np.isnan(row)) for row in rows) < LEAST_SAMPLES:
+            return np.nan
+        return float(compare(rows, n_words=[_N_WORDS], method=method).information_bits[0])
+
+    def error_bits(self, sample_s: float, method: Method) -> float:
+        """The standard error, by a jackknife over trials."""
+        if (n := min(_MOST_GROUPS, *map(len, self.trials.values()))) < 3:
+            return np.nan
+        return float(
+            np.std([self.bits(sample_s, method, (k, n)) for k in range(n)]) * (n - 1) ** 0.5
+        )
+
+
+def items(session: Session) -> Iterator[Item]:
+    """Each condition is a location."""
+    settings = session.settings.navigation
+    sample_s, method = settings.sample_s, settings.method
+    places: dict[str, list[TrialRecord]] = defaultdict(list)
+    for trial in sorted(session.trials, key=lambda trial: trial.condition):
+        if trial.status == "completed" and not trial.blank and trial.odor_on_s is not None:
+            places[trial.condition].append(trial)
+    signals = list(_signals(session, places)) if len(places) > 1 else []
+    bits = {signal.name: signal.bits(sample_s, method) for signal in signals}
+    if not (signals := [signal for signal in signals if np.isfinite(bits[signal.name])]):
+        yield Missing(
+            "Location information needs odor or spikes from 2 locations or more, each with "
+            f"{LEAST_SAMPLES} samples of {sample_s:g} s."
+        )
+        return
+    tables = {s.name: compare(s.samples(sample_s), method=method) for s in signals}
+    errors = {s.name: s.error_bits(sample_s, method) for s in signals}
+    longer = {s.name: [s.bits(length_s, method) for length_s in _SAMPLES_S] for s in signals}
+    synthetic = any(trial.params.get("synthetic") for trial in session.trials)
+    found = {
+        name: {"information_bits": bits[name], "error_bits": errors[name], **curves.summary(table)}
+        | {"by_sample_s": dict(zip(map(str, _SAMPLES_S), longer[name], strict=True))}
+        for name, table in tables.items()
+    }
+    said = [
+        f"{name} {bits[name]:.3f}" + f" ± {errors[name]:.3f}" * bool(np.isfinite(errors[name]))
+        for name in tables
+    ]
+    yield Finding(
+        "navigation",
+        {"locations": list(places), "synthetic": synthetic, "signals": found},
+        f"{'The plume is synthetic. ' * synthetic}Bits about which of {len(places)} locations, in "
+        f"one sample of {1000 * sample_s:g} ms, best cut into {_N_WORDS} words: {'; '.join(said)}.",
+    )
+    yield _first_trials(signals)
+    yield _information(signals, tables, longer)
+    yield Table(
+        "location-information", pandas.concat(tables, names=["signal"]).reset_index(level=0)
+    )
+
+
+def _signals(session: Session, places: dict[str, list[TrialRecord]]) -> Iterator[_Signal]:
+    def span(trial: TrialRecord) -> tuple[float, int]:
+        on_s = trial.odor_on_s or 0
+        return on_s, ticks((trial.odor_off_s or trial.stop_s) - on_s)
+
+    def request(trial: TrialRecord) -> Array:
+        on_s, n = span(trial)
+        return _requested(session, trial)[ticks(on_s - trial.start_s) :][:n]
+
+    def delivered(trial: TrialRecord, name: str) -> Array:
+        (on_s, n), segment = span(trial), session.segments[trial.segment]
+        rest = segment.signal(name, max(trial.start_s, on_s - _BASELINE_S), on_s)
+        values = segment.signal(name, on_s, on_s + n / TICK_HZ)
+        # Through the running sum, any rate of sampling gives the mean of each tick.
+        total, per_tick = np.cumsum(np.append(0, values)), session.rate_hz(name) / TICK_HZ
+        means = np.diff(np.interp(np.arange(n + 1) * per_tick, np.arange(len(total)), total))
+        return np.asarray(means / per_tick - (rest.mean() if len(rest) else 0))
+
+    def spikes(trial: TrialRecord, unit: str) -> Array:
+        (on_s, n), array = span(trial), session.spike_arrays(session.segments[trial.segment])
+        if unit not in array:
+            return np.full(n, np.nan)
+        return bin_spikes(array[unit].whole - on_s, rate_hz=TICK_HZ, n_bins=n)
+
+    asked = {place: [request(trial) for trial in trials] for place, trials in places.items()}
+    if all(len(values) for trials in asked.values() for values in trials):
+        yield _Signal(REQUEST, asked)
+    for name in [n for n, channel in session.channels.items() if channel.kind == "stimulus"][:1]:
+        yield _Signal(DELIVERED, {p: [delivered(t, name) for t in ts] for p, ts in places.items()})
+    for unit in session.units:
+        counts = {place: [spikes(t, unit) for t in trials] for place, trials in places.items()}
+        yield _Signal(f"spikes of {unit}", counts, is_spikes=True)
+
+
+def _requested(session: Session, trial: TrialRecord) -> Array:
+    return np.empty(0)
+
+
+def _first_trials(signals: list[_Signal]) -> Plot:
+    places = list(signals[0].trials)[:_MOST_SHOWN]
+    shown = signals[:_MOST_SHOWN]
+    figure, axes = grid(len(shown), len(places), 1.2, sharex=True, sharey="row")
+    for row, signal in zip(axes, shown, strict=True):
+        for axis, place in zip(row, places, strict=True):
+            values = signal.trials[place][0]
+            if signal.is_spikes:
+                counts = np.add.reduceat(values, np.arange(0, len(values), 100))
+                axis.stairs(10 * counts, np.arange(len(counts) + 1) / 10, color="black", lw=0.7)
+            else:
+                colour = GREY if signal.name == REQUEST else BLUE
+                axis.plot(*envelope(values, TICK_HZ, 1000), color=colour, lw=0.7)
+        row[0].set_ylabel(signal.name.replace(" of ", " (Hz)\n"), fontsize=8)
+    for top, bottom, place in zip(axes[0], axes[-1], places, strict=True):
+        top.set_title(place)
+        bottom.set_xlabel("Time (s)")
+    caption = "Each location's first trial. The request is in ppm, and the odor in its PID's unit."
+    return Plot("plume-trials", figure, caption)
+
+
+def _information(
+    signals: list[_Signal], tables: dict[str, pandas.DataFrame], longer: dict[str, list[float]]
+) -> Plot:
+    odors = [signal.name for signal in signals if not signal.is_spikes] or [""]
+    units = [signal.name for signal in signals if signal.is_spikes][:3]
+    styles = {
+        name: {"color": colour, "marker": "D", "label": name}
+        for name, colour in zip(units, ("black", RED, "#CC79A7"), strict=False)
+    }
+    figure, axes = grid(1, len(odors) + 1, 3.2)
+    *panels, last = axes[0]
+    for axis, name in zip(panels, odors, strict=True):
+        if name:
+            curves.three_codes(axis, tables[name], compressed=False)
+        axis.set(title=name.capitalize(), xlabel="log2 of the number of words")
+        axis.sharey(panels[0])
+    for unit, style in styles.items():
+        curves.by_words(panels[-1], tables[unit][tables[unit].code == "optimal"], **style)
+    panels[0].set_ylabel(curves.BITS)
+    lines = {name: {"color": GREY if name == REQUEST else BLUE, "label": name} for name in odors}
+    for name, style in (lines | styles).items():
+        if name:
+            last.plot(_SAMPLES_S, longer[name], **{"marker": "o", "ms": 4} | style)
+    last.set(title=f"With {_N_WORDS} words", xscale="log", xlabel="Length of a sample (s)")
+    last.set_xticks(_SAMPLES_S, [f"{length_s:g}" for length_s in _SAMPLES_S])
+    last.minorticks_off()
+    last.legend(fontsize=8)
+    panels[0].legend(fontsize=8)
+    return Plot(
+        "location-information",
+        figure,
+        f"The three codes of the odor, beside the best cuts of the spike count. {curves.CORRECTION} "
+        "Tubing and neurons remember earlier odor, so one sample of theirs can say more than one "
+        "of the request.",
+    )
