@@ -9,7 +9,7 @@ from .arrays import Array
 _REACH = 0.08  # of the field, each way
 _LEAST_SIDE = 32
 _FINE_PX, _COARSE_PX = 0.8, 4  # the band of detail that is matched, in binned pixels
-_LEAST_AGREEMENT = 0.8
+_LEAST_AGREEMENT = 0.6
 
 
 class Tracker:

@@ -7,7 +7,6 @@ scatter about an unknown mean. Each onset is averaged over all that the data lea
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, special
 
 from .arrays import Array
@@ -19,7 +18,7 @@ _RISE_S = 0.12
 _AFTER_S = 0.07  # any more would take in the next sniff
 _HALF_RISES_S = np.geomspace(0.006, 0.3, 24)
 # A rise is the impulse response of a chain of lags, here in units of the middle one. Data barely
-# tell a gentle start from a later, abrupt one, so each chain has a log prior that favours the plain.
+# tell a gentle start from a later, abrupt one, so each has a log prior that favours the plain.
 _CHAINS = {
     (1, fast, slow): -0.7 * k
     for k, fast in enumerate((0, 0.1, 0.25, 0.5, 0.95))
@@ -41,8 +40,7 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
     traces = trials.mean(axis=0)
     level = traces[:, (times < 0) & (times >= -max(REST_S, 3.5 * step))].mean(axis=1, keepdims=True)
     smooth = ndimage.gaussian_filter1d(traces - level, 0.015 / step, axis=1, mode="nearest")
-    searched = np.where((times < 0) | (times > window_s + 0.1), -np.inf, smooth)
-    anchors = _first_rise(searched, np.sqrt(variance), step)
+    anchors = _first_rise(smooth, (times >= 0) & (times <= window_s + 0.1), np.sqrt(variance), step)
 
     reach = max(_SEARCH_S, 4 * step)
     leads = np.linspace(-0.01, reach, round(_SEARCH_S / _ONSET_STEP_S) + 6)
@@ -197,14 +195,16 @@ def _jitter(trials: Array, smooth: Array, index: Array, variance: Array, noise: 
     return float(jitter)
 
 
-def _first_rise(smooth: Array, sd: Array, step: float) -> Array:
+def _first_rise(smooth: Array, searched: Array, sd: Array, step: float) -> Array:
     """The frame at which a trace is well up its first rise. Later sniffs add rises of their own."""
-    top, frames = smooth.max(axis=1, keepdims=True), np.arange(smooth.shape[1])
-    main = (smooth >= 0.4 * top).argmax(axis=1)
-    # A smaller, earlier rise counts only if it is clear of the noise, and lasts.
-    n = max(2, round(_RISE_S / 2 / step))
-    lasting = sliding_window_view(smooth, n, axis=1).min(axis=2)
-    clear = lasting >= np.maximum(4 * sd[:, None], 0.1 * top)
+    n, frames = max(2, round(_RISE_S / 2 / step)), np.arange(smooth.shape[1])
+    lasting = ndimage.minimum_filter1d(smooth, n, axis=1, mode="nearest", origin=-(n // 2))
+    smooth, lasting = (np.where(searched, x, -np.inf) for x in (smooth, lasting))
+    top = smooth.max(axis=1, keepdims=True)
+    # Noise may reach as high as a weak response, but does not stay there.
+    main = ((smooth >= 0.4 * top) & (lasting >= 0.3 * top) | (smooth == top)).argmax(axis=1)
+    # A smaller, earlier rise counts only if it is clear of the noise.
+    clear = lasting >= np.maximum(3 * sd[:, None], 0.1 * top)
     begun = np.where(clear.any(axis=1), clear.argmax(axis=1), len(frames))[:, None]
     first = (frames >= begun) & (frames <= begun + _RISE_S / step)
     up = first & (smooth >= 0.4 * np.where(first, smooth, 0).max(axis=1, keepdims=True))

@@ -13,7 +13,7 @@ from . import rois
 from .arrays import Array, pearson
 
 _ANGLES = np.radians(np.arange(-15, 15.1, 1))
-_LEAST_MATCH = 0.5
+_LEAST_MATCH, _CHANCE_PX = 0.28, 24
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def find_pose(reference: Array, other: Array) -> Pose:
     start = np.array(max(guesses)[1:])
     options = {"initial_simplex": start + np.eye(4, 3), "xatol": 0.02}
     best = optimize.minimize(mismatch, start, method="Nelder-Mead", options=options)
-    if -best.fun < _LEAST_MATCH:
+    if -best.fun < max(_LEAST_MATCH, _CHANCE_PX / min(fixed.shape)):  # small fields match by chance
         raise InputError(
             f"the resting images do not match (r = {abs(best.fun):.2f}). They must show one bulb "
             "at one magnification, turned by at most 15 degrees."
@@ -82,7 +82,7 @@ def match_rois(resting: Array, labels: Array, other_resting: Array, other_labels
     np.add.at(
         shared, (np.searchsorted(ours, labels[both]), np.searchsorted(theirs, pulled[both])), 1
     )
-    shared /= np.minimum.outer(_areas(labels, ours), _areas(other_labels, theirs))
+    shared /= np.minimum.outer(rois.areas(labels, ours), rois.areas(other_labels, theirs))
     mine, other = optimize.linear_sum_assignment(shared, maximize=True)
     matched = np.full(len(ours), -1)
     matched[mine] = np.where(shared[mine, other] >= 0.5, other, -1)
@@ -98,12 +98,11 @@ def common_rois(poses: list[Pose], labels: list[Array]) -> list[Array]:
     for pose, own in zip(poses[1:], labels[1:], strict=True):
         union = rois.merged(union, pose.pull(own))
     carried, known = [pose.inverse().pull(union) for pose in poses], rois.ids(union)
-    seen = np.min([_areas(image, known) for image in carried], axis=0) >= _areas(union, known) / 2
+    seen = (
+        np.min([rois.areas(image, known) for image in carried], axis=0)
+        >= rois.areas(union, known) / 2
+    )
     return [np.where(np.isin(image, known[seen]), image, 0) for image in carried]
-
-
-def _areas(labels: Array, ids: Array) -> Array:
-    return np.bincount(np.searchsorted(ids, labels[labels > 0]), minlength=len(ids))
 
 
 def _turn(angle: float) -> Array:
@@ -113,5 +112,9 @@ def _turn(angle: float) -> Array:
 def _detail(image: Array, k: int) -> Array:
     """Vessels and edges, without the lighting, in every k-th pixel."""
     image = np.asarray(image, np.float32)
-    detail: Array = ndimage.gaussian_filter(image, k / 2) - ndimage.gaussian_filter(image, k)
-    return detail[::k, ::k]
+    detail = ndimage.gaussian_filter(image, k / 2) - ndimage.gaussian_filter(image, 2 * k)
+    # Evenly spaced glomeruli look alike in any animal, so no spacing may outweigh the others.
+    spectrum = fft.rfft2(small := detail[::k, ::k])
+    size = np.abs(spectrum)
+    even: Array = fft.irfft2(spectrum / (size + np.median(size) + 1e-30), small.shape)
+    return np.asarray(ndimage.gaussian_filter(even, 0.7))

@@ -3,7 +3,7 @@
 ROIs are numbered from 0 in the order of their ids, which may have gaps.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage, sparse, spatial
@@ -11,6 +11,7 @@ from scipy import ndimage, sparse, spatial
 from .arrays import Array, robust_sd
 
 _DIAMETERS_PX = np.geomspace(4, 40, 13)
+_USUAL_DIAMETER_PX = 9.0
 _RESPONSE_Z = 5.5
 
 
@@ -24,15 +25,32 @@ def centres(labels: Array) -> Array:
     return np.reshape(where, (-1, 2))
 
 
+def areas(labels: Array, known: Array) -> Array:
+    """The pixels of each of the `known` ids, which include all that `labels` has."""
+    return np.bincount(np.searchsorted(known, labels[labels > 0]), minlength=len(known))
+
+
+def mean_diameter(labels: Array) -> float:
+    n = len(ids(labels))
+    return float(2 * np.sqrt(np.count_nonzero(labels) / n / np.pi)) if n else _USUAL_DIAMETER_PX
+
+
+def described(labels: Array) -> dict[str, Array]:
+    """The columns of a table of the ROIs."""
+    known, (rows, columns) = ids(labels), centres(labels).T
+    where = {"row_px": rows, "column_px": columns, "area_px": areas(labels, known)}
+    return {"roi": np.arange(len(known)), "id": known, **where}
+
+
 def typical_diameter(image: Array) -> float:
     """The size, in pixels, at which the image's bright spots stand out most."""
     k = max(1, min(image.shape) // 256)
     rows, columns = (n // k for n in image.shape)
     small = image[: rows * k, : columns * k].reshape(rows, k, columns, k).mean(axis=(1, 3))
-    sizes, heights = _DIAMETERS_PX[min(rows, columns) / 2 >= _DIAMETERS_PX], []
+    sizes, heights = _DIAMETERS_PX[max(min(rows, columns) / 2, 4) >= _DIAMETERS_PX], []
     for size in sizes:
         blobs = _blobs(small, size)
-        heights.append(np.sort(blobs[_is_peak(blobs, size)])[-10:].max(initial=0))
+        heights.append(blobs.max())
         if heights[-1] < 0.85 * max(heights):  # anything larger is a group of them
             break
     return float(k * sizes[np.argmax(heights)])
@@ -76,13 +94,11 @@ def merged(labels: Array, others: Array) -> Array:
     return np.where(labels > 0, labels, new_ids[others]).astype(np.int32)
 
 
-def with_discs(labels: Array, discs: Iterable[tuple[float, float, float]]) -> Array:
-    """`labels` with a new ROI on the free pixels of each (row, column, diameter)."""
-    labels, (rows, columns) = labels.copy(), np.indices(labels.shape, sparse=True)
-    for row, column, diameter_px in discs:
-        inside = np.hypot(rows - row, columns - column) <= diameter_px / 2
-        labels[inside & (labels == 0)] = labels.max() + 1
-    return labels
+def with_disc(labels: Array, row: float, column: float, diameter_px: float) -> Array:
+    """`labels` with a new ROI on the free pixels of a disc."""
+    rows, columns = np.indices(labels.shape, sparse=True)
+    inside = np.hypot(rows - row, columns - column) <= diameter_px / 2
+    return np.where(inside & (labels == 0), labels.max() + 1, labels)
 
 
 class RoiMeans:
@@ -91,7 +107,7 @@ class RoiMeans:
     def __init__(self, labels: Array) -> None:
         known = ids(labels)
         self._n = n = len(known)
-        diameter = 2 * np.sqrt(np.count_nonzero(labels) / n / np.pi)
+        diameter = mean_diameter(labels)
         # Free pixels are summed in blocks first, so that each pixel is read only once.
         size = max(2, round(diameter / 2))
         rows, columns = np.indices(labels.shape) // size

@@ -10,7 +10,7 @@ from rigctl.storage.session import Session
 
 from .truth import stored
 
-_SAME_GLOMERULUS_PX = 3
+_SAME_GLOMERULUS = 0.2  # of the distance between neighbours
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,21 @@ class TrueOnsets:
         return len(np.intersect1d(first, self.glomerulus[primacy_set]))
 
 
+def glomeruli_of(session: Session, rois: Array) -> Array | None:
+    """The glomerulus that each ROI sits on, or -1."""
+    where, moved = (stored(session, 0, name) for name in ("glomerulus_centres_px", "motion_px"))
+    if where is None:
+        return None
+    # ROIs lie on the resting image, which is of the first frames.
+    offset = 0 if moved is None or not len(moved) else moved.read(0, 50)[:, 1:].mean(axis=0)
+    distances = np.linalg.norm(centres(rois)[:, None] - where.read() - offset, axis=2)
+    near = distances.min(axis=1) <= _SAME_GLOMERULUS * rois.shape[0] / np.sqrt(len(where))
+    return np.where(near, distances.argmin(axis=1), -1)
+
+
 def onsets(session: Session, condition: str) -> TrueOnsets | None:
     """From the first sniff of odor in each trial of a condition, without trial-to-trial jitter."""
-    where, rois = stored(session, 0, "glomerulus_centres_px"), session.rois
-    if where is None or rois is None:
+    if session.rois is None or (glomerulus := glomeruli_of(session, session.rois)) is None:
         return None
     rows = []
     for segment in session.segments:
@@ -47,9 +58,4 @@ def onsets(session: Session, condition: str) -> TrueOnsets | None:
     if not rows:
         return None
     typical = np.median(np.nan_to_num(rows, nan=np.inf), axis=0)
-    distances = np.linalg.norm(centres(rois)[:, None] - where.read(), axis=2)
-    near = distances.min(axis=1) <= _SAME_GLOMERULUS_PX * rois.shape[0] / 256
-    return TrueOnsets(
-        np.where(np.isfinite(typical), typical, np.nan),
-        np.where(near, distances.argmin(axis=1), -1),
-    )
+    return TrueOnsets(np.where(np.isfinite(typical), typical, np.nan), glomerulus)

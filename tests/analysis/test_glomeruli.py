@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage, signal, stats
+from scipy import signal, stats
 
-from rigctl.analysis import glomeruli, rois
+from rigctl.analysis import glomeruli, nmf
 from rigctl.errors import InputError
 
 TIMES = np.arange(-50, 61) / 100
@@ -14,6 +14,22 @@ LATENCIES = st.lists(st.sampled_from([0.01, 0.02, 0.03, 0.05, np.nan]), min_size
 def rises(onsets, amplitudes):
     since = np.maximum(TIMES - np.asarray(onsets)[:, None], 0)
     return np.asarray(amplitudes)[:, None] * (1 - np.exp(-since / 0.04)) * np.exp(-since / 0.5)
+
+
+def slow(rng, memory, *shape):
+    white = rng.standard_normal((*shape, 300 + len(TIMES)))
+    return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], white)[..., 300:]
+
+
+def bulb(seed, n_trials, n_blanks=0, shared=0.5):
+    """70 of 200 ROIs respond, with jitter, in noise that is correlated in time and across ROIs."""
+    rng, n = np.random.default_rng(seed), n_trials + n_blanks
+    onsets, loadings = np.sort(rng.uniform(0.02, 0.22, 70)), rng.normal([1, 0], 0.4, (200, 2))
+    dff = 0.8 * slow(rng, 0, n, 200) + 0.4 * slow(rng, 0.9, n, 200)
+    dff += shared * loadings @ slow(rng, 0.98, n, 2)
+    for trial in dff[:n_trials]:
+        trial[:70] += rises(onsets + rng.normal(0, 0.004, 70), np.linspace(8, 4, 70))
+    return dff[:n_trials], dff[n_trials:], onsets
 
 
 @pytest.mark.parametrize("memory", [0, 0.9])
@@ -69,22 +85,116 @@ def test_times_in_milliseconds_are_refused():
         glomeruli.latencies(np.zeros((1, 1, len(TIMES))), TIMES * 1000)
 
 
-def test_roi_means_equal_ndimage():
-    rng = np.random.default_rng(0)
-    labels, frames = (
-        rng.choice([0, 2, 3, 7], (20, 30)),
-        rng.integers(0, 65536, (3, 20, 30), np.uint16),
-    )
-    expected = [ndimage.mean(frame.astype(float), labels, [2, 3, 7]) for frame in frames]
-    assert [rois.RoiMeans(labels)(f)[0] for f in frames] == pytest.approx(np.array(expected))
-
-
-def test_an_image_of_noise_has_no_rois():
-    image = np.random.default_rng(0).normal(300, 3, (128, 128))
-    assert not rois.find_resting(image, diameter_px=9).any()
-
-
 def test_a_larger_response_to_the_second_sniff_does_not_move_the_onset():
     mean = rises([0.05] * 10, [6] * 10) + rises([0.3] * 10, [18] * 10)
     dff = mean + np.random.default_rng(4).standard_normal((8, *mean.shape))
     assert glomeruli.latencies(dff, TIMES) == pytest.approx(0.05, abs=0.01)
+
+
+def test_intervals_cover_the_onsets_and_probabilities_mean_what_they_say():
+    covered, right, expected = [], [], []
+    for seed in range(6):
+        dff, blanks, onsets = bulb(seed, 6, 6)
+        found = glomeruli.estimate(dff, TIMES, blanks=blanks)
+        covered += list((found.low_s[:70] <= onsets) & (onsets <= found.high_s[:70]))
+        right += list(found.primacy_set < 10)
+        expected.append(found.primacy_confidence)
+        assert found.primacy_probability.sum() == pytest.approx(10)
+        assert found.blank_false_positive_rate < 0.01
+    assert 0.85 <= np.mean(covered) <= 0.96
+    assert np.mean(right) == pytest.approx(np.mean(expected), abs=0.08)
+
+
+@pytest.mark.parametrize("shared", [0.5, 2])
+def test_slow_noise_that_rois_share_gives_few_false_responders_in_one_trial(shared):
+    found = np.isfinite([glomeruli.latencies(bulb(k, 1, 0, shared)[0], TIMES) for k in range(12)])
+    assert found[:, 70:].mean() < 0.01
+    assert found[:, :20].mean() > 0.7
+
+
+def test_bleaching_hides_no_response():
+    dff, _, onsets = bulb(0, 8, shared=0)
+    found = glomeruli.latencies(dff - 12 * TIMES, TIMES)
+    assert np.abs(found[:70] - onsets).mean() < 0.004
+    assert np.isfinite(found[70:]).mean() < 0.02
+
+
+@pytest.mark.parametrize("rate_hz", [25, 1000])
+def test_other_frame_rates_and_a_short_baseline(rate_hz):
+    rng, times = np.random.default_rng(0), np.arange(-0.2, 1, 1 / rate_hz)
+    onsets = rng.uniform(0.02, 0.2, 30)
+    dff = 1 - np.exp(-np.maximum(times - onsets[:, None], 0) / 0.06)
+    found = glomeruli.latencies(dff + rng.normal(0, 0.03, (5, *dff.shape)), times)
+    assert found == pytest.approx(onsets, abs=0.008)
+
+
+@pytest.mark.parametrize("method", ["published", "osm", "mor"])
+def test_the_2_sd_rule_is_as_printed_and_depends_on_amplitude(method):
+    dff = rises([0.08] * 3, [30, 9, 3]) + np.where(TIMES < 0, (-1) ** np.arange(len(TIMES)), 0)
+    threshold = 2 * np.std([1, -1] * 5, ddof=1)
+    first = [TIMES[np.argmax(trace > threshold)] for trace in dff]
+    assert glomeruli.latencies(dff[None], TIMES, method=method) == pytest.approx(first)
+    assert first[2] > first[0] + 0.03
+    finer = glomeruli.latencies(dff[None], TIMES, method=method, interpolate=True)
+    assert [np.interp(t, TIMES, x) for t, x in zip(finer, dff, strict=True)] == pytest.approx(
+        [threshold] * 3
+    )
+
+
+def test_centring_by_time_loses_a_response_that_all_odors_share():
+    means = np.array([rises([0.05, 0.05], [20, size]) for size in (0, 0, 20)])
+    means += np.where(TIMES < 0, (-1) ** np.arange(len(TIMES)), 0) * np.c_[[1, -1, 0.5]][..., None]
+    found = {
+        centring: glomeruli.latencies(
+            means[2:], TIMES, method="osm", centre=glomeruli.centre_of(means, centring)
+        )
+        for centring in ("none", "per-time", "scalar")
+    }
+    assert np.isnan(found["per-time"]).tolist() == [True, False]
+    assert found["none"][0] < found["scalar"][0]
+
+
+def test_the_cra_rule_sums_up_to_a_boundary_that_blanks_set():
+    dff, blanks, onsets = bulb(0, 10, 10)
+    found = glomeruli.latencies(dff, TIMES, blanks=blanks, method="cra")
+    assert np.isfinite(found[70:]).mean() < 0.02
+    assert np.nanmax(found) <= 0.36
+    assert (found[:40] > onsets[:40]).all()
+    assert stats.spearmanr(found[:40], onsets[:40]).statistic > 0.8
+    assert np.isfinite(glomeruli.latencies(dff, TIMES, method="cra")[70:]).mean() > 0.02
+
+
+def test_random_ranks_put_only_the_non_responders_in_disorder():
+    found = glomeruli.ranks([0.03, np.nan, 0.01, np.nan, np.nan], np.random.default_rng(0))
+    assert found[[0, 2]].tolist() == [2, 1]
+    assert sorted(found[[1, 3, 4]]) == [3, 4, 5]
+
+
+@pytest.mark.parametrize("negatives", ["offset", "clip"])
+def test_nmf_keeps_what_tells_odors_apart_and_learns_only_from_training_trials(negatives):
+    rng, odors = np.random.default_rng(0), np.repeat([0, 1, 2], 6)
+    patterns = 6 * (rng.random((3, 40)) < 0.3)
+    true = np.array([rises([0.05] * 40, patterns[odor]) for odor in odors])
+    dff = true + rng.standard_normal(true.shape) + slow(rng, 0.98, len(odors), 1)
+    options = {"n_factors": 8, "negatives": negatives, "train": np.arange(18) % 6 > 0}
+    clean = nmf.denoise(dff, TIMES, odors, **options)
+    assert np.std(clean - true) < 0.7 * np.std(dff - true)
+    relabelled = np.where(options["train"], odors, 2 - odors)
+    assert np.array_equal(nmf.denoise(dff, TIMES, relabelled, **options), clean)
+
+
+@pytest.mark.parametrize(
+    ("n_trials", "confidence", "surveying", "stops"),
+    [
+        (3, 0.92, False, True),
+        (2, 0.99, False, False),
+        (9, 0.8, False, False),
+        (9, None, False, False),
+        (9, 0.99, True, False),
+    ],
+)
+def test_a_condition_stops_once_its_set_is_probably_right(n_trials, confidence, surveying, stops):
+    found = {"n_trials": n_trials, "primacy_confidence": confidence}
+    results = {"glomeruli": {"a": found}, "imaging": {"surveying": surveying}}
+    assert bool(glomeruli.stable_primacy(results, "a")) == stops
+    assert glomeruli.stable_primacy(results, "b") is None
