@@ -77,8 +77,8 @@ class PlumeSource(Settings):
             raise InputError(f"There is no odor at these locations: {', '.join(names)}.")
 
         def ppm(at_s: Array) -> Array:
-            scaled = raw(at_s).astype(float) * (self.peak_ppm / peak)
-            return np.clip(scaled, self.floor_ppm, self.peak_ppm)
+            scaled: Array = raw(at_s).astype(float) * (self.peak_ppm / peak)
+            return scaled.clip(self.floor_ppm, self.peak_ppm)
 
         return names, ppm, times_s
 

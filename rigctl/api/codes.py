@@ -59,7 +59,7 @@ def read_plume(
             raise InputError(f"{path} is no table, so it takes no --location, --value or --bins.")
         runs = plumes.read_runs(text, time_last)
         if (first := next(runs)).ndim == 3:
-            given = {key: plumes.read_image(file) for key, file in images.items() if file}
+            given = {key: plumes.read_image(str(file)) for key, file in images.items() if file}
             movies = map(partial(Movie, source=source_level, **given), chain([first], runs))
             del first  # a run may be gigabytes
             return Environment.of_movie(name, movies, region=region, flow=flow, jitter_px=jitter_px)

@@ -36,8 +36,9 @@ def read_responses(
     The first column names the rows, if it is text. Other columns of text are left out.
     """
     path, part = split_source(source)
+    left_out: list[str] = []
     if path.suffix.lower() in SUFFIXES:
-        values, left_out = read_array(source), []
+        values = read_array(source)
         if values.ndim != 2 or values.dtype.kind not in "fiub":
             raise InputError(f"{source} must hold numbers as (odor, input), not {values.shape}.")
         rows, columns = ([str(k + 1) for k in range(n)] for n in values.shape)
@@ -67,7 +68,8 @@ def _table(
 ) -> tuple[list[str], list[str], Array, list[str]]:
     frame = read_frame(path, sheet=sheet)
     n, skipped = len(frame), set(map(fold, skip))
-    rows, columns, values, left_out = None, [], [], []
+    rows, columns, left_out = None, [], []
+    values: list[Array] = []
     for number, (header, cells) in enumerate(frame.items(), 1):
         name, filled = str(header) or f"column {number}", cells.dropna()
         is_text = cells.dtype.kind != "f" and 2 * sum(isinstance(c, str) for c in filled) > len(

@@ -67,9 +67,9 @@ def read_readings(source: str, location: str, value: str, n_bins: int | None) ->
     return {f"{k:.10g}" if isinstance(k, float) else k: values[rows] for k, rows in groups.items()}
 
 
-def read_image(source: str | Path) -> Array:
+def read_image(source: str) -> Array:
     """An image, or the mean of a stack of them."""
-    image = _time_first(read_array(source), split_source(str(source))[0], None)
+    image = _time_first(read_array(source), split_source(source)[0], None)
     return image.mean(axis=0) if image.ndim == 3 else image
 
 

@@ -47,4 +47,4 @@ def by_odor(sessions: Sequence[Session], *, single: bool = False) -> tuple[list[
 
 
 def _responds(session: Session, condition: str) -> Array:
-    return np.isfinite(np.array(session.results["glomeruli"][condition]["latency_s"], dtype=float))
+    return np.array([s is not None for s in session.results["glomeruli"][condition]["latency_s"]])

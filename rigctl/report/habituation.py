@@ -94,8 +94,8 @@ def items(session: Session) -> Iterator[Item]:
         }
         text += (
             f" The mixture afterwards, which was not fitted, is predicted with r = "
-            f"{scores['correlation']:.2f} and an RMSE of {100 * scores['rmse']:.2f}% dF/F. The best "
-            f"mere scaling of the earlier response has {100 * scores['rmse_scaled']:.2f}%."
+            f"{scores['correlation']:.2f} and an RMSE of {100 * scores['rmse']:.2f}% dF/F. The "
+            f"best mere scaling of the earlier response has {100 * scores['rmse_scaled']:.2f}%."
         )
         yield Table(
             "habituation-mixture", pandas.DataFrame(mixture).rename_axis("roi").reset_index()

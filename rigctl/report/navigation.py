@@ -97,8 +97,8 @@ def _pictures(environment: Environment) -> Plot:
     return Plot(
         f"fig2-{environment.name}",
         figure,
-        "As Fig. 2 of Victor et al. (2019): the plume, with the full grid (dots), the narrow one (crosses) and the wide one "
-        "(rings). Obscured pixels are grey, and their points are left out.",
+        "As Fig. 2 of Victor et al. (2019): the plume, with the full grid (dots), the narrow one "
+        "(crosses) and the wide one (rings). Obscured pixels are grey, and are left out.",
     )
 
 
@@ -136,8 +136,8 @@ def _information(name: str, table: pandas.DataFrame) -> Plot:
     return Plot(
         f"fig5-{name}",
         figure,
-        f"As Fig. 5. {_SYMBOLS} {curves.CORRECTION} Crosses judge the optimal cuts from one half of "
-        "the time on the other. Rings mark no penalty.",
+        f"As Fig. 5. {_SYMBOLS} {curves.CORRECTION} Crosses judge the optimal cuts from one half "
+        "of the time on the other. Rings mark no penalty.",
     )
 
 

@@ -194,7 +194,7 @@ def _information(
     return Plot(
         "location-information",
         figure,
-        f"The three codes of the odor, beside the best cuts of the spike count. {curves.CORRECTION} "
+        f"The three codes of the odor, beside the best cuts of spike counts. {curves.CORRECTION} "
         "Tubing and neurons remember earlier odor, so one sample of theirs can say more than one "
         "of the request.",
     )

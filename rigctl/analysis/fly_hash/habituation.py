@@ -178,7 +178,7 @@ def fit_habituation(exposures: Sequence[Exposure], *, step_s: float = 1.0) -> Ha
 
     starts = [np.array([total, 1.0]) for total in (-7, -5, -3, -1, 1)]
     start = min(starts, key=lambda free: float(np.sum(misfit(free) ** 2)))
-    best = least_squares(misfit, start, bounds=(-14, 8), diff_step=1e-4, max_nfev=40)
+    best = least_squares(misfit, start, bounds=(-14, 8), diff_step=[1e-4] * 2, max_nfev=40)
     alpha, beta, patterns, predicted = solve(best.x)
 
     # A whole trial's responses rise and fall together, so its inputs are not independent.

@@ -118,7 +118,7 @@ class Ensemble:
         after = np.searchsorted(shares, wanted).clip(max=len(cuts) - 1)
         before = (after - 1).clip(min=0)
         nearer = wanted - shares[before] < shares[after] - wanted
-        return cuts[np.unique(np.where(nearer, before, after))]
+        return np.unique(cuts[np.where(nearer, before, after)])
 
     @cached_property
     def _gaps(self) -> tuple[Array, Array]:

@@ -105,7 +105,7 @@ class Movie:
         if self.obscured is not None:
             seen &= self.obscured[pixels] == 0
         corrected = (np.concatenate(parts) - dark) / np.where(seen, gain * self.source, np.nan)
-        return np.moveaxis(corrected, 0, -1)
+        return np.asarray(np.moveaxis(corrected, 0, -1))
 
 
 def by_position(positions: ArrayLike, values: ArrayLike, *, n_bins: int) -> dict[str, Array]:
