@@ -108,7 +108,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         if self.hint:
             painter = QPainter(self.viewport())
             painter.setPen(QColor(GREY))
-            flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap  # type: ignore[operator]
+            flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
             painter.drawText(self.viewport().rect().adjusted(12, 0, -12, 0), int(flags), self.hint)
 
 

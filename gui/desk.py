@@ -140,11 +140,10 @@ class Desk(QObject):
     @property
     def analysis(self) -> AnalysisSettings:
         """The form's settings or, while those are not valid, the defaults."""
+        keys = self.draft.keys.get("analysis", {}) if self.draft else {}
+        folder = self.draft.path.parent if self.draft else None
         try:
-            keys = self.draft.keys.get("analysis", {}) if self.draft else {}
-            settings = files.validate(
-                AnalysisSettings, keys, "", self.draft and self.draft.path.parent
-            )
+            settings = files.validate(AnalysisSettings, keys, "", folder)
         except InputError:
             settings = AnalysisSettings()
         return files.change_analysis(settings, self.overrides)

@@ -33,7 +33,7 @@ class Context:
         """Follow a reference, and see through "or None"."""
         if "$ref" in schema:
             own = {key: value for key, value in schema.items() if key != "$ref"}
-            return self.definitions[schema["$ref"].rpartition("/")[2]] | own
+            return {**self.definitions[schema["$ref"].rpartition("/")[2]], **own}
         options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
         if len(options) == 1:
             own = {key: value for key, value in schema.items() if key != "anyOf"}
@@ -113,7 +113,7 @@ class Texts(Editor):
 
     def __init__(self, schema: Schema, value: Any, context: Context) -> None:
         super().__init__()
-        self.box, self._empty = QPlainTextEdit(), [] if value == [] else None
+        self.box, self._empty = QPlainTextEdit(), list[str]() if value == [] else None
         self.box.setPlaceholderText("\n".join(schema.get("default") or ["One on each line"]))
         self.box.setTabChangesFocus(True)
         self.put(value)
@@ -245,7 +245,7 @@ class Tables(Editor):
     def __init__(self, key: str, schema: Schema, value: Any, context: Context) -> None:
         super().__init__()
         self._item, self._context = context.resolve(schema["items"]), context
-        self._empty = [] if value == [] else None
+        self._empty: list[Any] | None = [] if value == [] else None
         self._rows: list[tuple[Table, Label]] = []
         self.add = button("Add", self._add)
         self._layout = column(row(_captions(key, {}, False)[0], None, self.add))

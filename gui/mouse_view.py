@@ -47,7 +47,8 @@ class MouseView(Board):
         super().refresh()
         shown = self.desk.shown
         resting = shown.results.arrays.get("resting_image") if shown and shown.stored else None
-        ring = None if shown and shown.stored else (self.desk.rings or {}).get(FRAMES)
+        rings = self.desk.rings
+        ring = rings.get(FRAMES) if rings and not (shown and shown.stored) else None
         if self.changed("camera", ring, id(resting)):
             self.camera.follow(ring, resting)
 

@@ -75,7 +75,7 @@ class Scope(Panel):
         self.spikes.follow(electrodes)
         self.spikes.setVisible(bool(electrodes))
         self.listen.setVisible(bool(electrodes))
-        self.camera.follow((rings or {}).get(FRAMES))
+        self.camera.follow(rings.get(FRAMES) if rings else None)
         self.camera.widget.setVisible(FRAMES in (rings or ()))
         self.hold.setChecked(False)
         self._lay_out()

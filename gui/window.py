@@ -113,7 +113,7 @@ class Window(QMainWindow):
                 desk.memory.settings.setValue("layout", self._area.saveState(_LAYOUT_VERSION))
             desk.close()
             self._app.removeEventFilter(self._emergency)
-            for other in self.findChildren((QDockWidget, QDialog)):
+            for other in (*self.docks.values(), *self.findChildren(QDialog)):
                 other.close()
             return
         event.ignore()
@@ -211,7 +211,7 @@ class Window(QMainWindow):
     def _make_menus(self) -> None:
         files, view = (self.menuBar().addMenu(title) for title in ("&File", "&View"))
         files.addAction("&Open a session...", partial(open_session, self, self.desk), "Ctrl+O")
-        files.addAction("&Quit", self.close)
+        files.addAction("&Quit").triggered.connect(self.close)
         for title in self.docks:
             view.addAction(title, partial(self.bring, title))
         view.addSeparator()
