@@ -1,15 +1,17 @@
 """The online results against the simulator's ground truth, over several simulated animals.
 
-python benchmarks/accuracy.py [ANIMALS]
+python benchmarks/accuracy.py [ANIMALS] [fly|mouse]
 """
 
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 import rigctl
+from rigctl.analysis import glomeruli, nmf
 from rigctl.analysis.arrays import pearson
 from rigctl.report import true_onsets, true_rate, truth
 
@@ -42,37 +44,81 @@ def mouse_figures(session):
     times_s, traces = session.derived.array("glomeruli_times_s"), session.roi_traces()
     rests = [traces[b.first_frame : b.first_frame + 50] for b in session.segments[0].log.bursts]
     noise = np.mean([rest.std(axis=0, ddof=1) / rest.mean(axis=0) for rest in rests], axis=0)
-    dffs = session.derived.array("glomeruli_dff")
+    dffs, epochs = session.derived.array("glomeruli_dff"), session.epochs()
+    names = np.array([trial["condition"] for trial in session.results["imaging"]["trials"]])
+    denoised = nmf.denoise(epochs, times_s, names)
     for (condition, found), dff in zip(session.results["glomeruli"].items(), dffs, strict=True):
         true = true_onsets.onsets(session, condition)
-        onsets, latency_s = true.by_roi(), np.array(found["latency_s"], dtype=float)
-        early = np.argsort(onsets)[:10]
+        onsets = true.by_roi()
+        latency_s, low_s, high_s = (
+            np.array(found[name], dtype=float)
+            for name in ("latency_s", "latency_low_s", "latency_high_s")
+        )
+        early, silent = np.argsort(onsets)[:10], np.isnan(onsets)
         peaks = dff[early][:, (times_s >= 0) & (times_s <= 0.4)].max(axis=1)
-        yield {
-            "of the true first 10": true.hits(found["primacy_set"], 10),
+        figures = {
             "trials": found["n_trials"],
             "true responders": np.isfinite(true.onsets_s).sum(),
             "20th onset (ms)": 1000 * np.sort(true.onsets_s)[19],
             "early peak / frame noise": np.median(peaks / noise[early]),
-            "silent ROIs called responsive": np.isfinite(latency_s[np.isnan(onsets)]).mean(),
-            "responders missed": np.isnan(latency_s[np.isfinite(onsets)]).mean(),
+            "of the true first 10": true.hits(found["primacy_set"], 10),
+            "expected of them": 10 * found["primacy_confidence"],
+            "silent ROIs called responsive": np.isfinite(latency_s[silent]).mean(),
+            "responders missed": np.isnan(latency_s[~silent]).mean(),
             "latency bias (ms)": 1000 * np.nanmean(latency_s - onsets),
             "latency SD (ms)": 1000 * np.nanstd(latency_s - onsets),
+            "90% intervals that cover": np.mean(((low_s <= onsets) & (onsets <= high_s))[~silent]),
         }
+        rules = [("osm", "osm", epochs), ("cra", "cra", epochs), ("cra, NMF", "cra", denoised)]
+        for name, method, data in rules:
+            odor, blanks = data[names == condition], data[names == "blank"]
+            theirs = glomeruli.latencies(odor, times_s, blanks=blanks, method=method)
+            # Glomeruli that tie for the last places share them.
+            weights = glomeruli.primacy_weights(theirs)
+            figures[f"{name}: of the true first 10"] = sum(
+                weights[roi] * true.hits([roi], 10) for roi in np.flatnonzero(weights)
+            )
+            figures[f"{name}: silent called responsive"] = np.isfinite(theirs[silent]).mean()
+        yield figures
 
 
-def main(animals):
-    rows = {"fly": [], "mouse": []}
+def image_figures(session):
+    conditions = session.results["glomeruli"]
+    responsive = np.isfinite([true_onsets.onsets(session, c).onsets_s for c in conditions]).any(0)
+    found = true_onsets.glomeruli_of(session, session.derived.array("responsive_rois"))
+    hits = np.isin(np.flatnonzero(responsive), found).sum()
+    used = true_onsets.glomeruli_of(session, session.rois)
+    moved = truth.stored(session, 0, "motion_px").read()[:, 1:]
+    errors = session.derived.joined("motion", 1) - moved
+    # The resting image may lie anywhere, so a constant offset is no error.
+    errors = np.linalg.norm(errors - errors.mean(axis=0), axis=1)
+    return {
+        "F1 of ROIs from responses": 2 * hits / (len(found) + responsive.sum()),
+        "responsive glomeruli with a live ROI": np.isin(np.flatnonzero(responsive), used).mean(),
+        "live ROIs on a glomerulus": np.mean(used >= 0),
+        "RMS movement (px)": np.sqrt(moved.var(axis=0).sum()),
+        "RMS motion error (px)": np.sqrt(np.mean(errors**2)),
+        "worst motion error (px)": errors.max(),
+    }
+
+
+def main(animals, kinds):
+    rows = defaultdict(list)
     for seed in range(101, 101 + animals):
         with tempfile.TemporaryDirectory() as scratch:
-            rows["fly"].append(fly_figures(simulate(Path(scratch) / "fly", "fly", seed, {})))
-            rows["mouse"] += mouse_figures(simulate(Path(scratch) / "mouse", "mouse", seed, {}))
+            if "fly" in kinds:
+                rows["fly"].append(fly_figures(simulate(Path(scratch) / "fly", "fly", seed, {})))
+            if "mouse" in kinds:
+                changes = {"rig.simulation.receptor_seed": seed, "interval_s": 3}
+                session = simulate(Path(scratch) / "mouse", "mouse", seed, changes)
+                rows["mouse odors"] += mouse_figures(session)
+                rows["mice"].append(image_figures(session))
     for kind, figures in rows.items():
         print(f"{kind}, simulated, n = {len(figures)}: mean (range)")
         for name in figures[0]:
             values = [row[name] for row in figures]
-            print(f"  {name:32}{np.mean(values):.4g} ({min(values):.4g} to {max(values):.4g})")
+            print(f"  {name:40}{np.mean(values):.4g} ({min(values):.4g} to {max(values):.4g})")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    main(int(sys.argv[1]) if sys.argv[1:] else 5, sys.argv[2:] or ["fly", "mouse"])
