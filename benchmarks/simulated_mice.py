@@ -10,25 +10,25 @@ from rigctl.sim.bulb import Bulb
 from rigctl.sim.mouse_settings import MouseSettings
 
 HEADSPACE_PPM = 200
-# Of a mean of several trials, as whole simulated sessions measure them.
+# Measurement noise, on top of the bulb's own variation from sniff to sniff.
 AMPLITUDE_NOISE, LATENCY_NOISE_S = 0.004, 0.004
 SIZES = {"odor-space": (250, 179), "cross-animal": (250, 179, 200, 220, 160, 240, 190)}
 SIZES["morphs"] = (250,)
 
 
-def sniff(bulb, odors, shares, ppm, time_s, rng, noise=1.0):
-    """Amplitudes and latencies of one sniff."""
+def sniff(bulb, odors, shares, ppm, time_s, rng, noise):
+    """Amplitudes and latencies of one sniff. `noise` scales that of each."""
     onsets = bulb.inhale(time_s, np.array([ppm * shares.get(odor, 0) for odor in odors]))
     peaks = np.max([bulb.dff(time_s + lag_s) for lag_s in (0.1, 0.15, 0.2, 0.3)], axis=0)
     n = len(peaks)
     onsets = np.full(n, np.nan) if onsets is None else onsets
     return (
-        peaks + noise * AMPLITUDE_NOISE * rng.standard_normal(n),
-        onsets + noise * LATENCY_NOISE_S * rng.standard_normal(n),
+        peaks + noise[0] * AMPLITUDE_NOISE * rng.standard_normal(n),
+        onsets + noise[1] * LATENCY_NOISE_S * rng.standard_normal(n),
     )
 
 
-def mice(panel, seed, sizes=None, noise=1.0, **simulation):
+def mice(panel, seed, sizes=None, noise=(1, 1), **simulation):
     """The animals, their odors, and each glomerulus's true cluster."""
     protocol = rigctl.load_protocol(MOUSE / f"{panel}.toml")
     stimuli = {stimulus.identity: stimulus for stimulus in protocol.whole_panel().stimuli}

@@ -22,9 +22,10 @@ class Loading:
 
 def split(panel: Panel, rig: Rig) -> list[Loading]:
     """Unless the whole panel is on the rig, the result does not depend on what is loaded now."""
-    if not absent(panel.stimuli, rig):
+    stimuli = sorted(panel.stimuli, key=lambda stimulus: stimulus.mixed_with is None)
+    if not absent(stimuli, rig):
         odors = {find_vial(rig, odor): odor for s in panel.stimuli for odor in s.shares}
-        return [Loading(odors, list(panel.stimuli))]
+        return [Loading(odors, stimuli)]
     places = _places(rig, panel.blank_vial)
     if len(places) < (needed := max(len(stimulus.shares) for stimulus in panel.stimuli)):
         raise InputError(
@@ -33,7 +34,7 @@ def split(panel: Panel, rig: Rig) -> list[Loading]:
         )
     side = _sides(panel.stimuli)
     loadings: list[Loading] = []
-    for stimulus in sorted(panel.stimuli, key=lambda s: s.mixed_with is None):
+    for stimulus in stimuli:
         odors_in_turn = sorted(stimulus.shares, key=side.__getitem__)
         # Where its odors are already, it costs no vial.
         holding = [each for each in loadings if stimulus.shares.keys() <= {*each.odors.values()}]

@@ -1,7 +1,7 @@
 """The order and primacy codes of Samoilova et al., from glomerular amplitudes and latencies."""
 
 from .clusters import watershed
-from .data import Animal, Odor, Options
+from .data import Animal, Odor, Options, amplitudes
 from .distances import kendall_distances
 from .embedding import Embedding, embed
 from .study import Study
@@ -13,6 +13,7 @@ __all__ = [
     "Odor",
     "Options",
     "Study",
+    "amplitudes",
     "embed",
     "kendall_distances",
     "order_weights",

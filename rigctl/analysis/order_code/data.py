@@ -4,10 +4,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy import ndimage
 
 from rigctl.errors import InputError
 
 from ..arrays import Array
+
+PEAK_WINDOW_S, SMOOTHING_S = 0.3, 0.1
+
+
+def amplitudes(dff: Array, times_s: Array, *, smoothed: bool = True) -> Array:
+    """The peak in the first 300 ms of (..., time). The highest single frame is largely noise."""
+    frames = max(round(SMOOTHING_S / (times_s[1] - times_s[0])), 1) if smoothed else 1
+    window = (times_s >= 0) & (times_s <= PEAK_WINDOW_S + 1e-9)
+    peaks: Array = ndimage.uniform_filter1d(dff, frames, axis=-1)[..., window].max(axis=-1)
+    return peaks.astype(float)
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,8 @@ class Animal:
     latency_s: Array
     averaged_latency_s: Array | None = None
     """As (glomerulus, odor), from traces that were averaged over concentrations."""
+    rois: Array | None = None
+    """Each glomerulus's number in the animal's first session. Default: its row."""
 
     def __post_init__(self) -> None:
         if np.ndim(self.amplitude) != 3 or np.shape(self.amplitude) != np.shape(self.latency_s):
@@ -45,6 +58,11 @@ class Animal:
                 f"{self.name}: amplitude is {np.shape(self.amplitude)} and latency_s is "
                 f"{np.shape(self.latency_s)}, but both must be (glomerulus, odor, concentration)."
             )
+
+    @classmethod
+    def untimed(cls, name: str, amplitudes: Array) -> "Animal":
+        """From (glomerulus, odor) amplitudes alone."""
+        return cls(name, amplitudes[..., None], np.full((*amplitudes.shape, 1), np.nan))
 
     @property
     def given(self) -> Array:
@@ -69,9 +87,8 @@ class Animal:
 
     def part(self, rows: Array) -> "Animal":
         """Some of its glomeruli."""
-        return Animal(
-            self.name, self.amplitude[rows], self.latency_s[rows], self.odor_latency_s[rows]
-        )
+        responses = self.amplitude[rows], self.latency_s[rows], self.odor_latency_s[rows]
+        return Animal(self.name, *responses, rows if self.rois is None else self.rois[rows])
 
     def shuffled(self, rng: np.random.Generator, axis: int) -> "Animal":
         """Each amplitude keeps its latency, but moves to any glomerulus (0) or odor (1)."""

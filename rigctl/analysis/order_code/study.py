@@ -48,17 +48,16 @@ class Study:
         if len(shapes := {animal.amplitude.shape[1:] for animal in animals}) != 1:
             raise InputError(f"The animals must have the same odors and concentrations: {shapes}.")
         self.odors = list(odors or (Odor(str(k)) for k in range(animals[0].amplitude.shape[1])))
-        self.kept = [np.flatnonzero(varies(animal.tuning)) for animal in animals]
-        """Each animal's glomeruli, by their numbers."""
-        self.n_constant = sum(len(a.amplitude) for a in animals) - sum(map(len, self.kept))
-        self.animals = [a.part(rows) for a, rows in zip(animals, self.kept, strict=True)]
-        if len(self.odors) < MIN_ODORS or min(map(len, self.kept)) < MIN_GLOMERULI:
+        self.animals = [animal.part(np.flatnonzero(varies(animal.tuning))) for animal in animals]
+        self.sizes = [len(animal.amplitude) for animal in self.animals]
+        self.n_constant = sum(len(animal.amplitude) for animal in animals) - sum(self.sizes)
+        if len(self.odors) < MIN_ODORS or min(self.sizes) < MIN_GLOMERULI:
             raise InputError(
                 f"The receptor space needs {MIN_ODORS} odors, and {MIN_GLOMERULI} glomeruli in "
                 f"each animal that tell them apart. There are {len(self.odors)} and "
-                f"{min(map(len, self.kept))}."
+                f"{min(self.sizes)}."
             )
-        self.owner = np.repeat(np.arange(len(animals)), [len(rows) for rows in self.kept])
+        self.owner = np.repeat(np.arange(len(animals)), self.sizes)
         self.tuning = np.concatenate([animal.tuning for animal in self.animals])
         self.latency_s = np.concatenate([animal.odor_latency_s for animal in self.animals])
         self.timed = bool(np.isfinite(self.latency_s).any())

@@ -30,5 +30,5 @@ class DecodingSettings(Settings):
     history: list[FilePath] = Field([], description="Earlier sessions of this animal.")
     alarm: bool = Field(True, description="Whether to warn of a vial that smells like another.")
     twin_similarity: float = Field(
-        0.97, ge=0.5, le=1, description="Two odors this alike, noise aside, are taken for one."
+        0.99, ge=0.5, le=1, description="Two odors this alike, noise aside, are taken for one."
     )

@@ -1,0 +1,68 @@
+"""Kendall distances, non-metric MDS, and every order-code figure."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas
+from scipy.spatial.distance import pdist, squareform
+from simulated_mice import SIZES, mice
+from sklearn.isotonic import IsotonicRegression
+from sklearn.manifold import MDS
+
+from rigctl.analysis import order_code
+from rigctl.report.folder import write_folder
+from rigctl.report.order_code import build, pooling
+
+from . import RNG, race
+
+
+def amplitudes(n, odors):
+    drive = RNG.standard_normal((n, 8)) @ RNG.standard_normal((8, odors))
+    return np.maximum(drive, 0) + RNG.standard_normal((n, odors))
+
+
+def kendall(n, odors, rounds):
+    values = amplitudes(n, odors)
+    race(
+        f"Kendall distances, {n} x {odors}",
+        lambda: order_code.kendall_distances(values),
+        "pandas",
+        lambda: pandas.DataFrame(values.T).corr("kendall"),
+        rounds,
+    )
+
+
+def mds(n, n_dims):
+    distances, points = order_code.kendall_distances(amplitudes(n, 65)), {}
+    peer = MDS(n_dims, metric_mds=False, metric="precomputed", init="classical_mds", n_init=1)
+    race(
+        f"Non-metric MDS, {n} points, {n_dims} dimensions",
+        lambda: points.update(rigctl=order_code.embed(distances, n_dims=n_dims).coordinates),
+        "scikit-learn",
+        lambda: points.update(peer=peer.fit_transform(distances)),
+        3,
+    )
+    for name, found in points.items():
+        apart = pdist(found)
+        fitted = IsotonicRegression().fit_transform(squareform(distances), apart)
+        print(f"  stress of {name}: {np.linalg.norm(apart - fitted) / np.linalg.norm(apart):.5f}")
+
+
+def figures(panel):
+    animals, odors, _ = mice(panel, 2027)
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        data = pooling.Dataset(order_code.Study(animals, odors), [None] * len(animals))
+        write_folder(Path(scratch) / "report", panel, build.items([data]))
+        print(f"Every figure and shuffle, {panel}: {time.perf_counter() - start:.1f} s")
+
+
+def main():
+    kendall(429, 65, 3)
+    kendall(2000, 200, 1)
+    for n, n_dims in ((429, 3), (429, 10), (1500, 10)):
+        mds(n, n_dims)
+    for panel in SIZES:
+        figures(panel)

@@ -1,0 +1,14 @@
+import pytest
+from simulated_mice import mice
+
+from rigctl.analysis.order_code import Options, Study
+
+
+@pytest.fixture(scope="session")
+def planted():
+    return mice("odor-space", 7, sizes=(120, 90), receptor_dimensions=4)
+
+
+@pytest.fixture(scope="session")
+def study(planted):
+    return Study(*planted[:2], Options(max_dims=6, landmarks=150, shuffles=50, surrogates=8))
