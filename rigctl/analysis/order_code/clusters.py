@@ -22,7 +22,7 @@ class Basins:
     n_peaks: int
     """Before merging."""
     depth: float
-    """How far the second peak stands above the pass to the first, as a share of the first."""
+    """How far the second peak stands above the pass to the first, over their counting noise."""
 
     def of(self, coordinates: Array) -> Array:
         """The cluster of each point, also of one outside the grid."""
@@ -41,9 +41,11 @@ def watershed(coordinates: Array) -> Basins:
     markers = np.zeros(density.shape, dtype=int)
     markers.flat[density.argmax()] = 1
     above_pass = density - morphology.reconstruction(density * markers, density)
-    depth = float(above_pass.max() / density.max())
+    second = above_pass.argmax()
+    height, peak = above_pass.flat[second], density.flat[second]
+    depth = float(height / np.sqrt(2 * peak - height)) if height else 0.0
     if depth:
-        markers.flat[above_pass.argmax()] = 2
+        markers.flat[second] = 2
     labels = segmentation.watershed(-density, markers, connectivity=2) - 1
     n_peaks = ndimage.label(morphology.local_maxima(density), np.ones((3, 3)))[1]
     return Basins(density, corner, labels, int(n_peaks), depth)
