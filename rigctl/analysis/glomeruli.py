@@ -98,7 +98,9 @@ def estimate(
         fitted, blank_rate = _fitted(odor, air, quiet, times, window_s, false_positive_rate)
         latency_s, low_s, high_s = fitted
         sd = (high_s - low_s) / (2 * _Z_90)
-        draws = latency_s + sd * np.random.default_rng(0).standard_normal((_DRAWS, len(sd)))
+        draws, some = np.full((_DRAWS, len(sd)), np.nan), np.isfinite(sd)
+        chance = np.random.default_rng(0).standard_normal((_DRAWS, some.sum()))
+        draws[:, some] = latency_s[some] + sd[some] * chance
     else:
         offset = np.zeros(1) if centre is None else np.asarray(centre, dtype=np.float64)
         rule = crossings.Rule(method, odor, air, times, window_s, interpolate, offset)
@@ -187,16 +189,11 @@ def _fitted(
     from .responses import detect
 
     # Frames far from the window tell little, and would cost much.
-    near = (times >= -max(_LONGEST_REST_S, -times[times < 0][-MIN_FRAMES])) & (
-        times <= window_s + 0.5
-    )
-    odor, air, rests, times = (
-        odor[..., near],
-        air[..., near],
-        rests[..., near[times < 0]],
-        times[near],
-    )
     before = int(np.sum(times < 0))
+    first = min(int(np.searchsorted(times, -_LONGEST_REST_S)), before - MIN_FRAMES)
+    near = slice(first, np.searchsorted(times, window_s + 0.5))
+    odor, air, rests, times = (x[..., near] for x in (odor, air, rests, times))
+    before -= first
     size = min(int(_FINEST_STEP_S / (times[1] - times[0]) + 0.5), before // MIN_FRAMES)
     if (size := min(size, (len(times) - before) // MIN_FRAMES)) > 1:
         odor, air, rests, times = (

@@ -107,13 +107,18 @@ class Aligner:
             )
         return float(sniffs[0]), len(times.between(sniffs[0], sniffs[0] + window_s)) > 1
 
-    def under_way(self) -> tuple[Opening, float] | None:
-        """The odor trial that has no record yet, once it has its time zero."""
-        log, breaths = self.feed.log, self._breaths
+    def opening(self) -> Opening | None:
+        """Of the odor trial that has no record yet."""
+        log = self.feed.log
         if self.feed.ended or not log.openings or (opening := log.openings[-1]).blank:
             return None
-        if log.trials and log.trials[-1].index >= opening.trial:
+        return None if log.trials and log.trials[-1].index >= opening.trial else opening
+
+    def under_way(self) -> tuple[Opening, float] | None:
+        """That opening, once it has its time zero."""
+        if not (opening := self.opening()):
             return None
+        breaths = self._breaths
         if not self._early or self._early[0] is not opening:
             zero_s: float | None = self._arrival(opening.odor_on_s)
             if breaths and zero_s is not None:

@@ -42,6 +42,12 @@ class GlomeruliStage:
     def trials_taken(self) -> int:
         return self.cursor.taken
 
+    @property
+    def expecting(self) -> bool:
+        """Whether an odor is on whose response has yet to be shown in full."""
+        shown = self._preview[1] if self._preview else 0
+        return bool(self._aligner.opening()) and shown < len(self._times_s)
+
     def advance(self) -> bool:
         feed = self._aligner.feed
         if self.cursor.advance(feed):

@@ -78,6 +78,10 @@ class Imaging:
             feed.ended or (settled and settled.stage.cursor.taken >= draft.stage.cursor.taken)
         ):
             self._draft = None
+        if self._draft and settled:
+            # Extracting again takes seconds, so it gives way to the trial that is under way.
+            feed.refresh(ended=False)
+            settled = None if self._draft.stage.expecting else settled
         busy = [track.advance() for track in (self._draft, settled) if track]
         return any(busy) | self._maps.advance() | (draft is not self._draft)
 
@@ -87,10 +91,10 @@ class Imaging:
 
     @property
     def trials_taken(self) -> int:
-        if not (shown := self._draft or self._settled):
+        if not (track := self._settled or self._draft):
             # Trials before the first frame have nothing to wait for.
             return len(self._aligner.feed.log.trials)
-        return min(shown.stage.cursor.taken, self._maps.cursor.taken)
+        return min(track.stage.cursor.taken, self._maps.cursor.taken)
 
     @property
     def news(self) -> int:

@@ -46,11 +46,7 @@ class Maps:
 
     def advance(self) -> bool:
         feed = self._aligner.feed
-        if (
-            self._preview
-            and feed.log.trials
-            and feed.log.trials[-1].index >= self._preview[0].trial
-        ):
+        if self._preview and self._preview[0] is not self._aligner.opening():
             self._preview = None
         if self.cursor.advance(feed):
             return True
