@@ -68,11 +68,11 @@ class MouseView(Board):
         condition = self.pick_condition(shown, names, run.condition if run and early else None)
         found, k = conditions[condition], names.index(condition)
         latency_ms = 1000 * np.array(found["latency_s"], float)
-        ids = np.array(summary["imaging"].get("roi_ids", range(1, len(latency_ms) + 1)), int)
+        ids = np.array(summary["imaging"].get("roi_ids", ()), int)
         primary = np.array(found["primacy_set"], int)
         trial = self.desk.chosen_in(shown)
         own = [t for t in named if trial in (None, t["trial"])]
-        self.headline.say(_headline(condition, found, ids[primary], own[-1] if own else None))
+        self.headline.say(_headline(condition, found, primary, own[-1] if own else None))
         if "glomeruli_dff" in arrays:
             yield (
                 self.traces,
@@ -82,20 +82,21 @@ class MouseView(Board):
                 primary,
             )
         yield self.ranks, _ranks, found
-        if "rois" in arrays:
+        if len(ids):
             yield self.latency, _latency_map, arrays["rois"], ids, latency_ms, primary
-        if "response_maps" in arrays:
+        if len(ids) and "response_maps" in arrays:
             yield self.response, _response, arrays["response_maps"][k], arrays["rois"], ids[primary]
 
 
 def _headline(
-    condition: str, found: dict[str, Any], ids: Array, named: dict[str, Any] | None
+    condition: str, found: dict[str, Any], primary: Array, named: dict[str, Any] | None
 ) -> str:
+    members = ", ".join(map(str, primary)) or "none"
     text = (
         f"{condition}, from {counted(found['n_trials'], 'trial')}: {found['n_responders']} of "
-        f"{len(found['latency_s'])} ROIs respond. Primacy set: {', '.join(map(str, ids)) or 'none'}"
+        f"{len(found['latency_s'])} ROIs respond. Primacy set: {members}"
     )
-    if (sure := found.get("primacy_confidence")) is not None and len(ids):
+    if (sure := found.get("primacy_confidence")) is not None and len(primary):
         text += f" (confidence {sure:.0%})"
     if named and named["decoded"] is not None:
         text += (

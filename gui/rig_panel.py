@@ -1,5 +1,7 @@
 """The flow path, manual control, and the health of each device."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 
 from PyQt5.QtWidgets import QWidget
@@ -39,14 +41,19 @@ class RigPanel(Panel):
         self.flow, self.sccm = Choice(), Number(0, 0, 1, "sccm")
         self.set = button("Set", self._set_flow, "Until a stop, or the start of a protocol.")
         self.puff = button("Test puff", self._puff, "Give the chosen odor for this long.", "F9")
-        self.open = switch("Open", self._open_vial, "Send the odor line through this vial.")
-        self.final = switch("To the animal", self._set_final_valve, "The final valve.")
-        self.camera = switch("Camera", self._set_camera, "The camera, and its light.")
+        self.open = button("Open", self._open_vial, "Send the odor line through this vial.")
+        self.shut = button("Shut all", lambda: desk.command(Engine.close_vials))
+        self.final = switch(
+            "To the animal", partial(self._switch, Engine.set_final_valve), "The final valve."
+        )
+        self.camera = switch(
+            "Camera", partial(self._switch, Engine.set_camera), "The camera, and its light."
+        )
         self.devices = TextTable({"Device": 15, "State": 10})
         self.devices.setMinimumHeight(110)
         self._manual = boxed(
             column(
-                row("Vial", self.vial, self.open, grow=self.vial),
+                row("Vial", self.vial, self.open, self.shut, grow=self.vial),
                 row("Flow", self.flow, self.sccm, self.set, grow=self.flow),
                 row(self.puff, self.seconds, None, self.final, self.camera),
             )
@@ -56,7 +63,7 @@ class RigPanel(Panel):
         self._page: QWidget = scrolled(boxed(column(*parts, grow=self.devices)))
         self.stack(self._none, self._page, grow=self._page)
         self.flow.currentTextChanged.connect(self._show_flow)
-        self._ticks = 0
+        self._ticks, self._settled_at = 0, 0.0
         self.rig_changed()
 
     def rig_changed(self) -> None:
@@ -77,11 +84,8 @@ class RigPanel(Panel):
             self.camera.setVisible(bool(rig.camera))
 
     def refresh(self) -> None:
-        engine, now = self.desk.engine, self.desk.readings
-        self.diagram.show_values(now)
-        self.open.setChecked(bool(now.get(f"vials.{self.vial.currentText()}.command")))
-        self.final.setChecked(bool(now.get("final_valve.command")))
-        self.camera.setChecked(bool(now.get("camera.command")))
+        engine = self.desk.engine
+        self.diagram.show_values(self.desk.readings)
         self.devices.fill(
             [self._device(engine, place) for place in engine.devices] if engine else []
         )
@@ -90,6 +94,9 @@ class RigPanel(Panel):
         desk = self.desk
         enable(desk.by_hand, self._manual)
         enable(self.vial.count(), self.puff, self.open)
+        if time.monotonic() > self._settled_at:
+            self.final.setChecked(bool(desk.readings.get("final_valve.command")))
+            self.camera.setChecked(bool(desk.readings.get("camera.command")))
         self._ticks += 1
         if (engine := desk.streaming) and desk.side.idle and not self._ticks % _HEALTH_EVERY:
             desk.side.do(health.problems, engine, then=partial(self._judged, engine), failed=str)
@@ -118,15 +125,15 @@ class RigPanel(Panel):
         name, sccm = self.flow.currentText(), self.sccm.value()
         self.desk.command(lambda rig: rig.set_flow(name, sccm))
 
-    def _open_vial(self, on: bool) -> None:
+    def _open_vial(self) -> None:
         vial = self.vial.currentText()
-        self.desk.command(lambda rig: rig.open_vial(vial) if on else rig.close_vials())
+        self.desk.command(lambda rig: rig.open_vial(vial))
 
-    def _set_final_valve(self, on: bool) -> None:
-        self.desk.command(lambda rig: rig.set_final_valve(on))
-
-    def _set_camera(self, on: bool) -> None:
-        self.desk.command(lambda rig: rig.set_camera(on))
+    def _switch(self, setter: Callable[[Engine, bool], None], on: bool) -> None:
+        if engine := self.desk.engine:
+            # The button must not spring back while the command waits in the board's queue.
+            self._settled_at = time.monotonic() + engine.rig.daq.output_lead_s + 0.5
+            self.desk.command(lambda rig: setter(rig, on))
 
     def _puff(self) -> None:
         self.seconds.interpretText()

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array
+from rigctl.api.rois import save_rois, set_rois
+from rigctl.exchange.labels import read_labels
 
 from . import roi_tools
 from .charts import Chart, outlines
@@ -33,15 +36,18 @@ class RoiEditor(Panel):
         self.diameter, self._help = Number(9, 2, 200, "px", 0), Label(style=f"color: {GREY}")
         self.find_more = button("Find automatically", self._find, "Adds to those that are there.")
         self.clear = button("Clear all", lambda: self._change(0 * self.labels))
+        self.import_ = button("Import...", self._import, "ImageJ's ROIs, or a label image.")
         self.undo = button("Undo", self._undo)
         self.apply = button("Apply to the session", self._apply, "Its results are made anew.")
-        export = button("Save as an image...", self._save, "For analysis.glomeruli.rois in a run.")
+        self.export = button(
+            "Save as an image...", self._save, "For analysis.glomeruli.rois in a run."
+        )
         self._tools = boxed(
             column(
                 *(heading("Show"), self.background),
                 *(heading("Mouse"), self.tool, self._help, row("Disc", self.diameter)),
-                *(heading("All ROIs"), self.find_more, button("Import...", self._import)),
-                *(self.clear, self.undo, None, export, self.apply),
+                *(heading("All ROIs"), self.find_more, self.import_),
+                *(self.clear, self.undo, None, self.apply, self.export),
             )
         )
         self._tools.setFixedWidth(self.apply.sizeHint().width() + 30)
@@ -51,6 +57,7 @@ class RoiEditor(Panel):
         self._images: dict[str, Array] = {}
         self._applied: Array | None = None
         self._session: Path | None = None
+        self._highest = 0
         self.chart.on_click(self.click)
         self.chart.on_drag(self.drag, box=False)
         self.background.currentTextChanged.connect(self._draw)
@@ -65,15 +72,15 @@ class RoiEditor(Panel):
         self.caption.setText(shown.caption if shown else "")
         self._help.setText(_TOOLS[self.tool.currentText()])
         enable(self._history, self._tools)
+        enable(not self._edited, self.export)
         enable(len(self._history) > 1, self.undo)
         enable(self._edited and self.labels.any() and self.desk.slow.idle, self.apply)
 
     def click(self, x: float, y: float) -> None:
-        if self._history and (tool := self.tool.currentText()) != "Move":
-            spot = roi_tools.disc(self.labels.shape, x, y, self.diameter.value() * (tool == "Add"))
-            self._change(
-                (roi_tools.added if tool == "Add" else roi_tools.erased)(self.labels, spot)
-            )
+        if self._history and self.tool.currentText() == "Add":
+            self._change(rois.with_disc(self.labels, y - 0.5, x - 0.5, self.diameter.value()))
+        else:
+            self.drag(np.array([[x, y]]))
 
     def drag(self, path: Array) -> None:
         if self._history and (tool := self.tool.currentText()) == "Move":
@@ -86,7 +93,7 @@ class RoiEditor(Panel):
 
     def load(self, path: Path) -> None:
         self.desk.reader.do(
-            roi_tools.read, path, self.labels.shape, then=self._change, title="Importing..."
+            read_labels, path, self.labels.shape, then=self._keep, title="Importing..."
         )
 
     @property
@@ -103,6 +110,10 @@ class RoiEditor(Panel):
         # Another edit of this session, such as an exclusion, must not undo what has been drawn.
         if shown.path != self._session or not self._edited:
             self._history = [arrays["rois"]]
+        if shown.path != self._session:
+            self._highest = 0
+            self.diameter.setValue(rois.mean_diameter(arrays["rois"]))
+        self._highest = max(self._highest, int(arrays["rois"].max()))
         self._session, self._applied = shown.path, arrays["rois"]
         self._images = {_RESTING: arrays["resting_image"]}
         if (maps := arrays.get("response_maps")) is not None:
@@ -112,8 +123,13 @@ class RoiEditor(Panel):
         self._draw()
 
     def _change(self, labels: Array) -> None:
+        if self._history:
+            self._keep(roi_tools.with_new_ids(self.labels, labels, self._highest))
+
+    def _keep(self, labels: Array) -> None:
         if self._history and labels.shape == self.labels.shape and (labels != self.labels).any():
             self._history = [*self._history[-_UNDO_STEPS:], labels]
+            self._highest = max(self._highest, int(labels.max()))
             self._draw()
 
     def _undo(self) -> None:
@@ -124,21 +140,21 @@ class RoiEditor(Panel):
         if not self._history or (name := self.background.currentText()) not in self._images:
             return
         labels, image, chart = self.labels, self._images[name], self.chart
-        ids, x, y = roi_tools.centres(labels)
+        y, x = rois.centres(labels).T + 0.5
         chart.begin(
-            "Column (px)", "Row (px)", f"{len(ids)} ROIs" + ", not applied yet" * self._edited
+            "Column (px)", "Row (px)", f"{len(x)} ROIs" + ", not applied yet" * self._edited
         )
         if name == _RESTING:
             chart.image(image)
         else:
             chart.image(100 * image, colours="cividis", label="dF/F (%)", covering=labels.shape)
         chart.segments(*outlines(labels), VERMILION)
-        chart.numbers(x, y, ids)
+        chart.numbers(x, y, np.arange(len(x)))
         chart.scale_bar(labels.shape)
 
     def _find(self) -> None:
         if shown := self.desk.stored:
-            arrays, size = shown.results.arrays, self.diameter.value()
+            arrays, size = shown.results.arrays, shown.settings.glomeruli.roi_diameter_px
             found = self.labels, arrays["resting_image"], arrays.get("responsive_rois"), size
             self.desk.reader.do(roi_tools.found, *found, then=self._change, title="Finding ROIs...")
 
@@ -148,13 +164,13 @@ class RoiEditor(Panel):
 
     def _save(self) -> None:
         def write(path: Path) -> None:
-            def written(out: Path) -> None:
-                self.desk.news = f"Wrote {out}"
+            def written(_: None) -> None:
+                self.desk.news = f"Wrote {path}"
 
-            self.desk.reader.do(roi_tools.write, self.labels, path, then=written)
+            self.desk.reader.do(save_rois, self._session, path, then=written)
 
         near = self.desk.rig_path.with_name("rois.tif")
         pick(self, "Save the ROIs", near, write, pattern="TIFF (*.tif)", new=True)
 
     def _apply(self) -> None:
-        self.desk.edit("Extracting the ROIs again...", roi_tools.apply, self.labels)
+        self.desk.edit("Extracting the ROIs again...", set_rois, self.labels)

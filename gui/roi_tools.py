@@ -1,29 +1,17 @@
 """What the ROI editor does to a label image. Positions are (x, y) from the image's corner."""
 
-from pathlib import Path
-
 import numpy as np
 
+from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array
-from rigctl.api.sessions import amend
-from rigctl.model.edits import ROIS, Edit
-from rigctl.storage.session import Session
-from rigctl.storage.stream import refuse_existing
-
-
-def disc(shape: tuple[int, ...], x: float, y: float, diameter_px: float) -> Array:
-    """At least the pixel under the point."""
-    rows, columns = np.indices(shape, sparse=True)
-    near = np.hypot(rows + 0.5 - y, columns + 0.5 - x) <= diameter_px / 2
-    inside: Array = near | ((rows == np.floor(y)) & (columns == np.floor(x)))
-    return inside
 
 
 def lasso(shape: tuple[int, ...], path: Array) -> Array:
+    """The pixels on a path, and inside it."""
     from PIL import Image, ImageDraw
 
     image = Image.new("1", (shape[1], shape[0]))
-    ImageDraw.Draw(image).polygon(np.floor(path).ravel().tolist(), fill=1)
+    ImageDraw.Draw(image).polygon(np.floor([*path, path[0]]).ravel().tolist(), fill=1)
     return np.array(image)
 
 
@@ -37,7 +25,7 @@ def erased(labels: Array, touched: Array) -> Array:
 
 def moved(labels: Array, start: Array, end: Array) -> Array:
     """The ROI under `start` keeps its number, and takes no pixel from another."""
-    held = labels[disc(labels.shape, start[0], start[1], 0)]
+    held = labels[lasso(labels.shape, start[None])]
     if not held.any():
         return labels
     places = np.argwhere(labels == held[0]) + np.round(end - start)[::-1].astype(int)
@@ -47,33 +35,13 @@ def moved(labels: Array, start: Array, end: Array) -> Array:
     return rest
 
 
-def centres(labels: Array) -> tuple[Array, Array, Array]:
-    """Each ROI's number, x and y."""
-    rows, columns = np.nonzero(labels)
-    ids, which, sizes = np.unique(labels[rows, columns], return_inverse=True, return_counts=True)
-    return ids, np.bincount(which, columns) / sizes + 0.5, np.bincount(which, rows) / sizes + 0.5
+def with_new_ids(before: Array, after: Array, highest: int) -> Array:
+    """An ROI is known across days by its id, so that of an erased one is not used again."""
+    return np.where(after > before.max(), after - before.max() + highest, after)
 
 
-def found(labels: Array, resting: Array, responsive: Array | None, diameter_px: float) -> Array:
-    from rigctl.analysis import rois
-
+def found(
+    labels: Array, resting: Array, responsive: Array | None, diameter_px: float | None
+) -> Array:
     at_rest = rois.find_resting(resting, diameter_px=diameter_px)
     return rois.merged(labels if responsive is None else rois.merged(labels, responsive), at_rest)
-
-
-def read(path: Path, shape: tuple[int, ...]) -> Array:
-    from rigctl.exchange.labels import read_labels
-
-    return read_labels(path, shape)
-
-
-def apply(path: Path, labels: Array) -> Session:
-    return amend(path, Edit(ROIS, values=labels))
-
-
-def write(labels: Array, path: Path) -> Path:
-    from PIL import Image
-
-    refuse_existing(path := path if path.suffix else path.with_suffix(".tif"))
-    Image.fromarray(labels.astype(np.uint16)).save(path)
-    return path

@@ -19,7 +19,7 @@ class StartScreen(QWidget):
         self._desk = desk
         kinds = registry.names("starter")
         self.practice = {k: button(f"Simulated {k} rig", partial(self._practise, k)) for k in kinds}
-        self.rigs = Choice()
+        self.rigs, self.browse = Choice(), button("Browse...", self._browse)
         self.connect_rig = button("Connect", partial(self._connect, False))
         self.simulate = button("Simulate it", partial(self._connect, True), "Rehearse on this rig.")
         self.review = button("Open a session...", lambda: open_session(self, desk))
@@ -30,7 +30,7 @@ class StartScreen(QWidget):
             column(
                 None,
                 *_section("Your rig", "A rig file says which devices there are, and their wiring."),
-                row(self.rigs, button("Browse...", self._browse), grow=self.rigs),
+                row(self.rigs, self.browse, grow=self.rigs),
                 row(self.connect_rig, self.simulate, None, *makers),
                 *_section("No hardware?", "Everything works on an emulated rig and animal."),
                 row(*self.practice.values(), None),
