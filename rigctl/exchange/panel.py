@@ -31,6 +31,12 @@ def read_panel(path: str, sheet: str | None = None) -> Panel:
     for number, cells in enumerate(frame.itertuples(index=False), 1):
         given = {key: cells[k] for key, k in columns.items() if not _is_empty(cells[k])}
         place = f"{path}: entry {number}" + (f" ({given['odor']})" if "odor" in given else "")
+        if any(
+            h == "" and not _is_empty(c) for h, c in zip(frame.columns[1:], cells[1:], strict=True)
+        ):
+            raise InputError(
+                f"{place} has a cell with no header. Put quotes round a name with commas."
+            )
         row = {
             key: _value(place, key, cell, str(frame.columns[columns[key]]))
             for key, cell in given.items()
@@ -77,6 +83,8 @@ def _is_empty(cell: Any) -> bool:
 
 def _value(place: str, key: str, cell: Any, header: str) -> Any:
     if key not in _NUMBERS:
+        if not re.search(r"[^\W_]", str(cell)):
+            raise InputError(f'{place}: "{cell}" is no name.')
         return " ".join(cell.split()) if isinstance(cell, str) else f"{cell:.15g}"
     if not isinstance(cell, str):
         return cell / 100 if "%" in header else cell

@@ -52,6 +52,7 @@ def test_a_table_gives_concentrations_mixtures_morphs_and_a_blank(tmp_path):
         ("odor,dilution\n,0.1\nb,0.1\n", "entry 1: odor"),
         ("odor,class\na,x\nA,x\n", "twice"),
         ("odor,mixed_with\na,b\nb,a\n", "twice"),
+        ("odor,class\na,x\n3,3-dimethylbutanal,y\nb,z\n", "no header"),
         ("odor,steps\na,4\n", "needs mixed_with"),
     ],
 )
