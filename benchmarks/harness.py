@@ -17,7 +17,7 @@ SHORT = {
     "fly": (
         "white-noise.toml",
         {"fresh_trials": 2, "frozen_trials": 1, "noise_s": 1.5, "plateau_s": 0.3}
-        | {"baseline_s": 0.2, "interval_s": 0.8},
+        | {"baseline_s": 0.2, "interval_s": 0.8, "delivery.tuning": False},
     ),
     "mouse": (
         "odor-panel.toml",

@@ -21,11 +21,17 @@ class Staircase(WaveformProtocol):
         None, description="In place of levels_ppm: the cuts that best tell places in a plume apart."
     )
     step_s: float = Field(2.0, ge=0.01, le=60, description="Time on each plateau.")
+    bandwidth_hz: float = Field(10, ge=1, le=100, description="Tuning rounds the corners to this.")
     repeats: int = Field(10, ge=1, description="The number of trials.")
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         rising = self.levels_from.levels_ppm(rng) if self.levels_from else self.levels_ppm
         levels = rising + rising[-2::-1]
-        steps = [Phase(f"{ppm:g} ppm", self.step_s, odor=self.odor, ppm=ppm) for ppm in levels]
+        steps = [
+            Phase(
+                f"{ppm:g} ppm", self.step_s, odor=self.odor, ppm=ppm, bandwidth_hz=self.bandwidth_hz
+            )
+            for ppm in levels
+        ]
         for _ in range(self.repeats):
             yield Trial("staircase", self.between_clean_air(*steps))

@@ -1,6 +1,7 @@
 """Triangles that sweep concentration and its gradient, after Kim, Lazar and Slutskiy (2011)."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +18,11 @@ class Triangles(WaveformProtocol):
     peak_ppm: float = Field(210, gt=0, description="Their height.")
     duration_s: float = Field(2.0, ge=0.1, le=60, description="Their length.")
     shapes: int = Field(9, ge=1, le=99, description="How many, with evenly spaced peaks.")
+    bandwidth_hz: float = Field(10, ge=1, le=100, description="Tuning rounds the corners to this.")
+    carrier: Literal["fixed", "complementary"] = Field(
+        "fixed",
+        description="The air flow stays fixed, as in the paper, or keeps the total constant.",
+    )
     repeats: int = Field(10, ge=1, description="Blocks, each with every shape in a new order.")
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
@@ -25,7 +31,14 @@ class Triangles(WaveformProtocol):
             for number in rng.permutation(self.shapes) + 1:
                 peak_s = self.duration_s * number / (self.shapes + 1)
                 ppm = np.interp(times, [0, peak_s, self.duration_s], [0, self.peak_ppm, 0])
-                phase = Phase("triangle", self.duration_s, odor=self.odor, ppm=ppm, carrier="fixed")
+                phase = Phase(
+                    "triangle",
+                    self.duration_s,
+                    odor=self.odor,
+                    ppm=ppm,
+                    carrier=self.carrier,
+                    bandwidth_hz=self.bandwidth_hz,
+                )
                 yield Trial(
                     f"triangle {number}", self.between_clean_air(phase), params={"peak_s": peak_s}
                 )

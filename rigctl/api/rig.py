@@ -43,9 +43,11 @@ def check(
     seed: int = 0,
     max_trials: int | None = None,
     overrides: Overrides | None = None,
+    sim: bool = False,
 ) -> plan.Plan:
     """The trials, duration and disk need. Raises if the rig cannot run the protocol."""
     loaded, wired = _load(protocol, rig, overrides)
+    wired = wired.as_used(simulated=sim)
     job.analysis_on(wired, loaded.analysis)
     return plan.check(loaded.on_rig(wired), wired, job.choose_seed(seed), max_trials)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil
 
 import numpy as np
 
@@ -14,7 +15,10 @@ from rigctl.errors import InputError, InterlockError
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Protocol
 
+from . import puffs
+from .calibration import Calibration
 from .interlocks import Interlocks
+from .needs import Needs
 from .program import Program, Step, compile_trial
 
 MAX_TRIALS = 20_000
@@ -32,6 +36,9 @@ class Plan:
     """Before compression."""
     clipped: float
     """The largest share of any waveform that lies beyond the flow limits."""
+    needs: Needs
+    delivery: str
+    """How far the concentrations can be trusted."""
 
     @property
     def n_trials(self) -> int:
@@ -51,6 +58,7 @@ class Plan:
             f"Duration: {minutes} min {seconds} s",
             f"Disk:     {self.disk_bytes / size:.1f} {unit} before compression",
         ]
+        lines += [f"Odor:     {self.delivery}"] * bool(self.delivery)
         if self.clipped:
             lines.append(f"Clipped:  up to {self.clipped:.1%} of a waveform, at the flow limits")
         return lines
@@ -66,10 +74,11 @@ def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) ->
 def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None) -> Plan:
     layout = Layout(rig)
     interlocks = Interlocks(rig, layout)
-    order = []
+    order, needs = [], Needs(protocol.delivery.tuning, protocol.delivery.reference)
     duration_s, imaging_s, clipped = LEAD_IN_S, 0.0, 0.0
     for program in programs(protocol, rig, seed, max_trials):
         order.append(program.condition)
+        needs.add(program, rig)
         try:
             _admit(program, interlocks, ticks(rig.daq.output_lead_s), layout.idle)
         except InterlockError as error:
@@ -86,7 +95,29 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
             )
     if not order:
         raise InputError("The protocol has no trials.")
-    return Plan(tuple(order), duration_s, disk_need(rig, duration_s, imaging_s), clipped)
+    needs.check(rig)
+    duration_s += needs.n_tuned * rig.daq.output_lead_s
+    extra = [puffs.probe_trial(rig, vial, need) for vial, need in needs.tuned.items()]
+    if puffs.tracks_lamp(rig, needs):
+        extra += [puffs.reference_trial(rig)] * ceil(
+            duration_s / protocol.delivery.reference_every_s
+        )
+    duration_s += sum(phase.duration_s for trial in extra for phase in trial.phases)
+    disk = disk_need(rig, duration_s, imaging_s)
+    return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs))
+
+
+def _delivery(rig: Rig, needs: Needs) -> str:
+    if not (rig.pid and needs.odorous):
+        return ""
+    in_ppm = Calibration(rig).scale(list(needs.odorous), mixed=needs.mixed)
+    parts = ["tuned against the PID, after a 3 s probe" if needs.tuned else "nominal flows"]
+    parts.append("recorded in ppm" if in_ppm else "recorded in volts, so ppm are nominal")
+    if puffs.tracks_lamp(rig, needs):
+        parts.append(f"puffs of {rig.reference} track the lamp")
+    elif needs.tuned:
+        parts.append("with no reference puffs, a fading lamp counts as a fading vial")
+    return "; ".join(parts)
 
 
 def usual_ticks(step: Step) -> int:

@@ -3,6 +3,8 @@
 import json
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha1
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -19,7 +21,7 @@ from . import plumbing
 MAX_PHASE_S = 3600
 # The pause that tells one trial's frames from the next one's.
 CAMERA_REST_TICKS = 200
-_VALVE_CLOSING_TICKS = 50
+VALVE_CLOSING_TICKS = 50
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class Program:
     """From its start on: what to subtract from the calibrated PID, and then multiply it by."""
     source: Trial | None = None
     """What it was compiled from. This stays with the supervisor."""
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for trials that command the same."""
+        return sha1(" ".join(step.digest() for step in self.steps).encode()).hexdigest()[:16]
 
     @property
     def n_ticks(self) -> int:
@@ -110,7 +117,9 @@ def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Progr
         raise InputError(f"{place}: params cannot be stored. {error}.") from None
     exposed = [k for k, step in enumerate(steps) if step.exposes]
     peak = _peak_ppm([steps[k].rows for k in exposed], rig, layout)
-    return Program(planned, str(trial.condition), trial.blank, params, steps, exposed, peak)
+    return Program(
+        planned, str(trial.condition), trial.blank, params, steps, exposed, peak, source=trial
+    )
 
 
 def _with_flows_held(steps: list[Step], layout: Layout) -> list[Step]:
@@ -122,7 +131,7 @@ def _with_flows_held(steps: list[Step], layout: Layout) -> list[Step]:
         shuts = last[vials].any() and not rows[0, vials].any()
         if shuts and (last[flows] != rows[0, flows]).any() and not (step.gated or step.use):
             rows[0, flows] = last[flows]
-            n = min(_VALVE_CLOSING_TICKS, step.n_ticks or _VALVE_CLOSING_TICKS)
+            n = min(VALVE_CLOSING_TICKS, step.n_ticks or VALVE_CLOSING_TICKS)
             held.append(replace(step, n_ticks=n, rows=rows))
             step = replace(step, name="", n_ticks=step.n_ticks - n)
         held += [step] * (step.n_ticks > 0)

@@ -58,7 +58,9 @@ class Tuner:
         """For a play that tells nothing."""
         self._since_seen += self._wear(command)
 
-    def learn(self, command: Array, measured: Array, key: Hashable | None) -> None:
+    def learn(
+        self, command: Array, measured: Array, key: Hashable | None, *, remember: bool = True
+    ) -> None:
         """Without a `key`, the play tells only how strong the source is."""
         response, half = self.response, self._wear(command) / 2
         self._strength.wear(self._since_seen + half)
@@ -85,7 +87,7 @@ class Tuner:
         even = rise / self._strength.after() + self.response.offset
         if refit:
             self._plays = [self._plays[0], *self._plays[1:][-2:], (command, even)]
-        if key is not None:
+        if key is not None and remember:
             self._remember(key, command, even)
 
     def _wear(self, command: Array) -> float:

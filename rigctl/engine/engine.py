@@ -8,6 +8,8 @@ from typing import Any
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.files import PathLike, SubjectLike, dump_protocol, load_protocol, load_subject
+from rigctl.config.rig import Rig
+from rigctl.delivery.calibration import Calibration
 from rigctl.delivery.plan import disk_need
 from rigctl.delivery.plumbing import find_vial
 from rigctl.errors import InputError, RunError, suggest
@@ -15,6 +17,7 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.events import End
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
+from rigctl.model.streams import Stream
 from rigctl.model.subject import Subject
 from rigctl.storage.create import create_segment, create_session
 from rigctl.storage.session import Session
@@ -28,6 +31,9 @@ from .run import Run
 
 
 class Engine(Connection):
+    def __init__(self, rig: Rig, *, sim: bool = False, **options: Any) -> None:
+        super().__init__(rig.as_used(simulated=sim), sim=sim, **options)
+
     def set_flow(self, name: str, sccm: float) -> None:
         if name not in self.rig.flow:
             raise InputError(f'The rig has no flow "{name}". {suggest(name, self.rig.flow)}')
@@ -86,30 +92,20 @@ class Engine(Connection):
         return self.start(protocol, out, **options).wait()
 
     def start_job(self, todo: job.Job, subject: Subject) -> Run:
+        needs, calibration = todo.plan.needs, Calibration(self.rig)
+        scale = calibration.scale(list(needs.odorous), mixed=needs.mixed)
+        streams = calibration.streams(self._crew.streams, scale)
         if todo.earlier:
-            job.check_same_streams(todo.earlier, self._crew.streams)
-        schedule = todo.schedule(self.rig)
+            job.check_same_streams(todo.earlier, streams)
         about = {"kind": "run", "protocol": dump_protocol(todo.protocol), "seed": todo.seed}
         about["subject"] = subject.model_dump()
 
         def make(segment: int, **hooks: Any) -> Run:
             order = Order(segment, len(todo.earlier.trials) if todo.earlier else 0, protocol=True)
-            n = todo.plan.n_trials
-            expected_s = todo.plan.duration_s * max(1 - len(schedule.settled) / n, 0.01)
-            return Run(
-                self._crew,
-                todo.out,
-                order,
-                schedule=schedule,
-                protocol=todo.protocol,
-                expected_s=expected_s,
-                n_planned=n,
-                **hooks,
-            )
+            return Run(self._crew, todo.out, order, job=todo, **hooks)
 
-        return self._begin(
-            todo.out, None if todo.earlier else about, todo.settings, todo.rois, make
-        )
+        new = None if todo.earlier else about
+        return self._begin(todo.out, new, streams, todo.settings, todo.rois, make)
 
     def start_recording(
         self,
@@ -142,7 +138,9 @@ class Engine(Connection):
         settings, rois = job.analysis_on(self.rig, analysis or AnalysisSettings())
         about: dict[str, Any] = {"kind": "recording", "protocol": None, "seed": self._seed}
         about["subject"] = load_subject(subject).model_dump()
-        return self._begin(path, about, settings, rois, make)
+        calibration = Calibration(self.rig)
+        streams = calibration.streams(self._crew.streams, calibration.v_per_ppm(None))
+        return self._begin(path, about, streams, settings, rois, make)
 
     def record(self, out: PathLike, duration_s: float, **options: Any) -> Session:
         """`start_recording`, and wait for the end."""
@@ -152,6 +150,7 @@ class Engine(Connection):
         self,
         path: Path,
         about: dict[str, Any] | None,
+        streams: list[Stream],
         settings: AnalysisSettings,
         rois: Array | None,
         make: Callable[..., Run],
@@ -166,9 +165,7 @@ class Engine(Connection):
                 create_session(
                     path, about | {"rig": rig, "simulated": self.simulated}, settings, rois
                 )
-            segment = create_segment(
-                path, self._crew.streams, {"rig": rig, "devices": self.devices}
-            )
+            segment = create_segment(path, streams, {"rig": rig, "devices": self.devices})
 
             def store_truth(end: End) -> None:
                 if self._backend:

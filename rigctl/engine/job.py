@@ -11,6 +11,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.files import dump_protocol
 from rigctl.config.rig import Rig
 from rigctl.delivery import plan
+from rigctl.delivery.courier import Courier
 from rigctl.errors import InputError, StorageError
 from rigctl.exchange.labels import read_labels
 from rigctl.model.protocol import Protocol
@@ -28,6 +29,7 @@ class Job:
     """A protocol that has passed its checks. `earlier` is the session that it resumes."""
 
     protocol: Protocol
+    rig: Rig
     out: Path
     seed: int
     max_trials: int | None
@@ -36,7 +38,17 @@ class Job:
     rois: Array | None
     earlier: Session | None
 
-    def schedule(self, rig: Rig) -> Schedule:
+    def courier(self) -> Courier:
+        proofs = (
+            (self.earlier.delivery(t.index) for t in self.earlier.trials[::-1])
+            if self.earlier
+            else ()
+        )
+        anchor = next((proof.anchor for proof in proofs if proof), {})
+        return Courier(self.rig, self.protocol.delivery, self.plan.needs, anchor)
+
+    def schedule(self) -> Schedule:
+        rig = self.rig
         programs = plan.programs(self.protocol, rig, self.seed, self.max_trials)
         trials = self.earlier.trials if self.earlier else []
         schedule = Schedule(programs, self.plan.order, rig.quality.max_replacements, trials)
@@ -55,6 +67,7 @@ def prepare(
     max_trials: int | None,
     resume: bool,
 ) -> Job:
+    rig = rig.as_used(simulated=simulated)
     protocol = protocol.on_rig(rig)
     earlier = Session(out) if resume else None
     if earlier:
@@ -66,7 +79,7 @@ def prepare(
     left = 1 - min((earlier.trials_completed if earlier else 0) / planned.n_trials, 1)
     check_disk(out, planned.disk_bytes * left)
     settings, rois = (earlier.settings, None) if earlier else analysis_on(rig, protocol.analysis)
-    return Job(protocol, out, seed, max_trials, planned, settings, rois, earlier)
+    return Job(protocol, rig, out, seed, max_trials, planned, settings, rois, earlier)
 
 
 def choose_seed(seed: int | None) -> int:

@@ -9,19 +9,20 @@ from typing import Any
 
 from rigctl.delivery.program import Measurement
 from rigctl.errors import InputError, RigctlError, RunError, explain
-from rigctl.model.events import End, FinishReason, TrialRecord
-from rigctl.model.protocol import Protocol
-from rigctl.model.results import Results, counted
+from rigctl.model.events import End, FinishReason, Puff, TrialRecord
+from rigctl.model.proof import Proof
+from rigctl.model.results import Results
 from rigctl.storage.create import mark_end
 from rigctl.storage.session import Session
 
 from .crew import Crew
+from .dispatch import Dispatcher
 from .interrupts import uninterrupted
+from .job import Job
 from .link import Worker
 from .orders import Order
 from .referee import Referee
 from .rings import Rings
-from .schedule import Schedule
 
 _ANALYST_RESTARTS = 3
 _LONGEST_NOTE = 10_000
@@ -36,8 +37,7 @@ class Run:
         path: Path,
         order: Order,
         *,
-        schedule: Schedule | None = None,
-        protocol: Protocol | None = None,
+        job: Job | None = None,
         expected_s: float | None = None,
         n_planned: int = 0,
         last_segment: bool = True,
@@ -52,16 +52,21 @@ class Run:
         self.alarms: list[str] = []
         self.paused = False
         self.end: End | None = None
-        self._crew, self._order, self._schedule = crew, order, schedule
+        self._crew, self._order = crew, order
         self._last_segment, self._after_storing, self._on_done = (
             last_segment,
             after_storing,
             on_done,
         )
-        self._referee = None
-        if protocol and schedule and protocol.adaptive:
-            self._referee = Referee(protocol, schedule, crew, self.hear)
-        self._began = self._stored = self._analysed = False
+        self._dispatcher = None
+        if job:
+            schedule, adaptive = job.schedule(), job.protocol.adaptive
+            referee = Referee(job.protocol, schedule, crew, self.hear) if adaptive else None
+            self._dispatcher = Dispatcher(path, schedule, job.courier(), referee, self._tell)
+            self.n_planned = job.plan.n_trials
+            left = 1 - len(schedule.settled) / self.n_planned
+            self.expected_s = job.plan.duration_s * max(left, 0.01)
+        self._began = self._stored = self._analysed = self._failed = False
         self._write_failure: str | None = None
         self._restarts = 0
         self._inbox: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
@@ -87,7 +92,12 @@ class Run:
     @property
     def n_settled(self) -> int:
         """The planned trials that are behind us."""
-        return len(self._schedule.settled) if self._schedule else len(self.trials)
+        return len(self._dispatcher.schedule.settled) if self._dispatcher else len(self.trials)
+
+    @property
+    def deliveries(self) -> list[Proof]:
+        """The requested and delivered odor of the latest trials."""
+        return list(self._dispatcher.proofs) if self._dispatcher else []
 
     @property
     def rings(self) -> Rings:
@@ -166,6 +176,7 @@ class Run:
             self._crew.source.tell(name, *args)
 
     def _fault(self, message: str) -> None:
+        self._failed = True
         self._tell("stop", FinishReason.FAULT, message)
 
     def _conduct(self) -> None:
@@ -193,29 +204,23 @@ class Run:
             worker.tell("follow", self.path.resolve(), self._order.segment)
 
     def _on_want(self) -> None:
-        assert self._schedule
-        if self._referee and self._schedule.waiting:
-            self._tell("program", None)
-            return
-        if self._referee and not self._referee.has_ruled(len(self.trials)):
-            return
-        program = self._schedule.next()
-        if program or self._schedule.waiting:
-            self._tell("program", program)
-        elif n := self._schedule.given_up:
-            self._tell("finish", f"{counted(n, 'planned trial')} stayed bad; --resume tries again.")
-        else:
-            self._tell("finish")
+        assert self._dispatcher
+        if not self._failed:
+            self._dispatcher.answer(len(self.trials))
 
     def _on_caught_up(self, results: Results | None) -> None:
-        referee = self._referee
+        referee = self._dispatcher and self._dispatcher.referee
         if referee and referee.waiting and referee.rule(len(self.trials), results):
             self._on_want()
 
     def _on_no_ruling(self) -> None:
-        if self._referee and self._referee.waiting:
-            self._referee.give_up(len(self.trials))
+        if (referee := self._dispatcher and self._dispatcher.referee) and referee.waiting:
+            referee.give_up(len(self.trials))
             self._on_want()
+
+    def _on_puff(self, puff: Puff, measured: Measurement) -> None:
+        assert self._dispatcher
+        self._dispatcher.take_puff(puff, measured)
 
     def _on_doing(self, condition: str | None) -> None:
         self.condition = condition
@@ -225,19 +230,19 @@ class Run:
         if event.problems:
             problems = "; ".join(event.problems)
             self.alarms.append(f"Trial {event.index} ({event.condition}) is bad: {problems}.")
-        if self._schedule:
-            self._schedule.record(event)
+        if self._dispatcher:
+            self._dispatcher.take_trial(event, measured)
 
     def _on_cut(self, status: str) -> None:
-        if self._schedule and not self.end:
+        if self._dispatcher and not self.end:
             was_running, upcoming = self._crew.source.ask("cut", status).result()
-            self._schedule.take_back(upcoming)
+            self._dispatcher.take_back(upcoming)
             if status == "redone" and not was_running:
-                self._schedule.repeat_latest()
+                self._dispatcher.schedule.repeat_latest()
 
     def _on_returned(self, planned: int) -> None:
-        assert self._schedule
-        self._schedule.take_back(planned)
+        assert self._dispatcher
+        self._dispatcher.take_back(planned)
 
     def _on_alarm(self, text: str) -> None:
         self.alarms.append(text)

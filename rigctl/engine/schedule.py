@@ -40,8 +40,13 @@ class Schedule:
         self.settled.update(k for k, c in enumerate(self._conditions) if c == condition)
         self._again = deque(program for program in self._again if program.condition != condition)
 
+    def has_next(self) -> bool:
+        if not self._again and (program := next(self._programs, None)):
+            self._again.append(program)
+        return bool(self._again)
+
     def next(self) -> Program | None:
-        program = self._again.popleft() if self._again else next(self._programs, None)
+        program = self._again.popleft() if self.has_next() else None
         if program:
             self._under_way[program.planned] = program
         return program
@@ -58,9 +63,8 @@ class Schedule:
             self._again.appendleft(program)
             self._latest = None
 
-    def take_back(self, planned: int | None) -> None:
-        if planned is not None:
-            self._again.appendleft(self._under_way.pop(planned))
+    def take_back(self, planned: int) -> None:
+        self._again.appendleft(self._under_way.pop(planned))
 
     def repeat_latest(self) -> bool:
         if program := self._latest:

@@ -19,7 +19,6 @@ from .sampling import TIME_NAMES, counts_rows, rises, seconds, time_column
 from .table import NOT_UTF8, read_table
 
 
-
 @dataclass(frozen=True)
 class Source:
     """Files in order, and what to take from each."""

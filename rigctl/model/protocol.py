@@ -72,10 +72,20 @@ class Trial:
     """Anything that JSON can hold, stored with the trial."""
 
 
+class DeliverySettings(Settings):
+    tuning: bool = Field(True, description="Whether the PID refines what is asked for in ppm.")
+    reference: bool = Field(True, description="Whether to puff the rig's reference vial.")
+    reference_every_s: float = Field(60, ge=1, description="The least time between two puffs.")
+    tolerance: float = Field(
+        0.05, gt=0, description="A waveform's RMS error, over its peak, that raises an alarm."
+    )
+
+
 class Protocol(Settings):
     """Subclass this: fields are the parameters, and `trials` makes the trials."""
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
+    delivery: DeliverySettings = Field(default_factory=DeliverySettings)
     already_recorded: dict[str, NonNegativeInt] = Field(
         default_factory=dict, description="By condition, how many of the first trials to leave out."
     )

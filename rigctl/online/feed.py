@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from rigctl.analysis.arrays import Array
+from rigctl.model.corrections import correct, is_calibrated
 from rigctl.model.events import Log
 from rigctl.model.streams import EVENTS, SYNC, Channel, Kind, Stream
 from rigctl.storage.segment import Segment
@@ -65,7 +66,11 @@ class Signal:
 
     def read(self, start: int, stop: int) -> Array:
         rows = self.feed.taps[self.stream.name].read(start, min(stop, len(self)))
-        return self.channel.in_unit(rows[:, self.column] if rows.ndim > 1 else rows)
+        values = self.channel.in_unit(rows[:, self.column] if rows.ndim > 1 else rows)
+        if is_calibrated(self.channel):
+            # A trial's correction is logged before its spans and its record, so wait for those.
+            correct(values, start, self.stream, self.feed.log.corrections)
+        return values
 
 
 class Times:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
+from rigctl.model.corrections import correct, is_calibrated
 from rigctl.model.events import End, Gap, Log
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, duration_of
 
@@ -57,11 +58,16 @@ class Segment:
             if channel.name == name and array.stream.rate_hz
         )
 
-    def signal(self, name: str, start_s: float, stop_s: float) -> Array:
+    def signal(self, name: str, start_s: float, stop_s: float, *, raw: bool = False) -> Array:
         """A signal in its unit, with NaN wherever its stream does not reach."""
         array, column = self.column(name)
         start, stop = array.stream.index_at(start_s), array.stream.index_at(stop_s)
-        values = array.stream.channels[column].in_unit(array.read(max(start, 0), stop, column))
+        channel = array.stream.channels[column]
+        values = channel.in_unit(array.read(max(start, 0), stop, column))
+        if is_calibrated(channel) and raw:
+            values = values * channel.details["v_per_ppm"] + channel.details["zero_v"]
+        elif is_calibrated(channel):
+            correct(values, max(start, 0), array.stream, self.log.corrections)
         before = min(max(-start, 0), stop - start)
         if missing := stop - start - len(values):
             values = np.pad(values, (before, missing - before), constant_values=np.nan)

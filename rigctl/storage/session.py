@@ -14,7 +14,8 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError, StorageError, suggest
 from rigctl.model.edits import ROIS, Edit, excluded
-from rigctl.model.events import Decision, FinishReason, Gap, Note, TrialRecord
+from rigctl.model.events import Decision, FinishReason, Gap, Note, Puff, TrialRecord
+from rigctl.model.proof import Proof
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import EXPOSURES, FRAMES, Channel
 from rigctl.model.subject import Subject
@@ -25,6 +26,7 @@ from .create import FORMAT, count_segments
 from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
 from .edits import attached_movies, read_edits
 from .frames import Frames
+from .proofs import read_proof
 from .segment import Segment
 
 if TYPE_CHECKING:
@@ -102,6 +104,11 @@ class Session:
         return [decision for segment in self.segments for decision in segment.log.decisions]
 
     @property
+    def puffs(self) -> list[Puff]:
+        """The odor that was given outside any trial."""
+        return [puff for segment in self.segments for puff in segment.log.puffs]
+
+    @property
     def gaps(self) -> list[Gap]:
         return [gap for segment in self.segments for gap in segment.gaps()]
 
@@ -150,11 +157,21 @@ class Session:
         self._require(name)
         return self.segments[0].column(name)[0].stream.rate_hz or 0.0
 
-    def signal(self, name: str, trial: int | None = None) -> Array:
-        """A signal in its unit, which `channels` gives. Missing samples are NaN."""
+    def signal(self, name: str, trial: int | None = None, *, raw: bool = False) -> Array:
+        """A signal in its unit, which `channels` gives. Missing samples are NaN.
+
+        With `raw`, a calibrated PID comes in the volts that were recorded.
+        """
         self._require(name)
-        parts = [segment.signal(name, *times) for segment, *times in self._stretches(trial)]
+        parts = [
+            segment.signal(name, *times, raw=raw) for segment, *times in self._stretches(trial)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def delivery(self, trial: int) -> Proof | None:
+        """A trial's requested and delivered odor; None if it was recorded without a PID."""
+        self._stretches(trial)
+        return read_proof(self.path, self.trials[trial].index)
 
     def spike_times(self, unit: str | None = None, trial: int | None = None) -> Array:
         """`unit` may be left out if there is only one."""

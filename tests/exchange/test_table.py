@@ -61,9 +61,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(
 
 
 def test_times_are_converted_by_their_header_or_by_the_option():
-    assert spikes("t (ms)\n6,7\n9,9\n13\n")["spikes"] == pytest.approx(
-        [0.0067, 0.0099, 0.013]
-    )
+    assert spikes("t (ms)\n6,7\n9,9\n13\n")["spikes"] == pytest.approx([0.0067, 0.0099, 0.013])
     assert spikes("# by hand\n6700\n9900\n", time_unit="us")["spikes"] == pytest.approx(
         [0.0067, 0.0099]
     )
@@ -91,7 +89,7 @@ def test_an_empty_cell_in_a_file_of_one_column_keeps_its_place():
 
 
 def test_rows_without_times_keep_their_places_among_comments():
-    text = ("a,b\nNaN,NaN\n1,2\n# paused\nNA,NA\n3,4\n5,6\n,\n")
+    text = "a,b\nNaN,NaN\n1,2\n# paused\nNA,NA\n3,4\n5,6\n,\n"
     found = sampled(text, several=True, rate=1)
     assert np.array_equal(found.values[:, 0], [np.nan, 1, np.nan, 3, 5], equal_nan=True)
 

@@ -1,0 +1,71 @@
+"""What the PID's volts mean, by the rig file and by commissioning."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rigctl.config.rig import Rig
+from rigctl.model.streams import Stream
+
+
+class Calibration:
+    """The rig file's own `ppm_per_v` goes before a commissioned one."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._found = rig, rig.commissioned("calibration")
+        pid = rig.pid
+        self._gain = pid.gain / self._found["gain"] if pid and self._found else 1.0
+        self._stated = bool(pid and pid.ppm_per_v is not None)
+        self.zero_v: float = pid.zero_v if pid and self._stated else self._found.get("zero_v", 0.0)
+
+    def v_per_ppm(self, vial: str | None) -> float | None:
+        """With no vial, only a calibration that holds for every odor will do."""
+        if not (pid := self._rig.pid):
+            return None
+        odor = self._rig.odor_of(vial) if vial else None
+        if self._stated:
+            return 1 / stated if (stated := pid.stated(odor)) else None
+        found = self._found.get("v_per_ppm", {}).get(odor)
+        return float(found * self._gain) if found else None
+
+    def headspace_ppm(self, vial: str) -> float | None:
+        """As it was last measured, unless the rig file has changed for that vial."""
+        found = self._found.get("vials", {}).get(vial, {})
+        return found.get("headspace_ppm") if found.get("was") == self.identity(vial) else None
+
+    @property
+    def reference_v(self) -> float | None:
+        """What the reference puff read when the PID was calibrated."""
+        found, vial = self._found.get("reference", {}), self._rig.reference
+        same = vial and not self._stated and found.get("was") == self.identity(vial)
+        return float(found["volts"] * self._gain) if same else None
+
+    def identity(self, vial: str) -> list[Any]:
+        rig = self._rig
+        share = rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
+        return [rig.odor_of(vial), rig.vials[vial].headspace_ppm, share]
+
+    def scale(self, vials: Sequence[str], *, mixed: bool) -> float | None:
+        """The volts per ppm that a session is stored with; None if any reading would be a guess."""
+        each = [self.v_per_ppm(vial) for vial in vials] or [self.v_per_ppm(None)]
+        return each[0] if all(each) and not (mixed and len(set(each)) > 1) else None
+
+    def streams(self, streams: Iterable[Stream], v_per_ppm: float | None) -> list[Stream]:
+        """With the PID's channel in ppm. Its details keep the way back to volts."""
+        name, changed = self._rig.sensor("stimulus"), []
+        for stream in streams:
+            channels = list(stream.channels)
+            for k, channel in enumerate(channels):
+                if channel.name == name and v_per_ppm:
+                    scaling, limits = np.array(channel.scaling), np.array(channel.limits)
+                    scaling[0] -= self.zero_v
+                    update = {
+                        "unit": "ppm",
+                        "scaling": tuple((scaling / v_per_ppm).tolist()),
+                        "limits": tuple(((limits - self.zero_v) / v_per_ppm).tolist()),
+                        "details": {"zero_v": self.zero_v, "v_per_ppm": v_per_ppm},
+                    }
+                    channels[k] = channel.model_copy(update=update)
+            changed.append(stream.model_copy(update={"channels": tuple(channels)}))
+        return changed

@@ -1,0 +1,103 @@
+"""What a protocol needs of each vial, and whether the rig has that to give."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.rig import Rig
+from rigctl.errors import InputError
+from rigctl.model.base import TICK_HZ
+
+from . import plumbing, shaping
+from .calibration import Calibration
+from .program import Program
+
+_CARRIED = 0.9  # of a waveform's variance, by the frequencies that it needs
+_CLIPPED = 0.005  # of a waveform, which may be cut off at the top
+
+
+@dataclass
+class Need:
+    """Levels are nominal shares of the total flow."""
+
+    least: float = 1.0
+    """The peak of the weakest phase."""
+    most: float = 0.0
+    carrier: str = "complementary"
+    """Of the strongest phase."""
+    bandwidth_hz: float = 0.0
+
+
+@dataclass
+class Needs:
+    tuning: bool
+    lamp: bool
+    """Whether the protocol allows tuning, and reference puffs."""
+    tuned: dict[str, Need] = field(default_factory=dict)
+    odorous: dict[str, None] = field(default_factory=dict)
+    """The vials with an odor that reach the animal, in order."""
+    mixed: bool = False
+    repeats: Counter[str] = field(default_factory=Counter)
+    n_tuned: int = 0
+
+    def add(self, program: Program, rig: Rig) -> None:
+        for step in program.steps:
+            odorous = [vial for vial in step.asked if rig.vials[vial].headspace_ppm != 0]
+            self.odorous |= dict.fromkeys(odorous)
+            self.mixed |= len(odorous) > 1
+        if not (self.tuning and shaping.is_tunable(program, rig)):
+            return
+        self.n_tuned += 1
+        self.repeats[program.key] += 1
+        if self.repeats[program.key] > 1:
+            return
+        assert program.source
+        for phase in program.source.phases:
+            for vial, share in plumbing.requests(rig, phase).items() if phase.duration_s else ():
+                need = self.tuned.setdefault(vial, Need())
+                need.least = min(need.least, float(share.max()))
+                if (top := float(np.quantile(share, 1 - _CLIPPED))) > need.most:
+                    need.most, need.carrier = top, phase.carrier
+                if np.ptp(share):
+                    wanted_hz = _bandwidth_hz(share, phase.bandwidth_hz)
+                    need.bandwidth_hz = max(need.bandwidth_hz, wanted_hz)
+
+    def check(self, rig: Rig) -> None:
+        """By what commissioning found. The probe at a run's start checks again."""
+        for vial in self.tuned:
+            nominal, measured = rig.vials[vial].headspace_ppm, Calibration(rig).headspace_ppm(vial)
+            timing = rig.commissioned("timing").get("vials", {}).get(vial, {})
+            reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
+            strength = measured / nominal if measured and nominal else 1
+            self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
+
+    def check_vial(
+        self, rig: Rig, vial: str, strength: float, reach_hz: float | None, when: str
+    ) -> None:
+        """`strength` is the vial's headspace over the nominal one."""
+        need, nominal = self.tuned[vial], rig.vials[vial].headspace_ppm or 0
+        low, high = (strength * limit for limit in plumbing.reach(rig, vial, need.carrier))
+        beyond = need.most if need.most > 1.02 * high else None
+        beyond = need.least if need.least < 0.9 * low and not rig.dilutor else beyond
+        if beyond is not None:
+            raise InputError(
+                f"The protocol is out of reach: "
+                f"{plumbing.out_of_reach(vial, beyond, (low, high), nominal)} {when}, its "
+                f"headspace was {strength * nominal:.4g} ppm."
+            )
+        if reach_hz is not None and need.bandwidth_hz > reach_hz:
+            raise InputError(
+                f"The protocol is out of reach: it needs about {need.bandwidth_hz:.0f} Hz from vial "
+                f'"{vial}". {when}, this rig could reach {reach_hz:.1f} Hz with it. Lower '
+                "bandwidth_hz, or use faster flow controllers and shorter tubing."
+            )
+
+
+def _bandwidth_hz(share: Array, smoothed_to_hz: float | None) -> float:
+    """For noise that is flat up to a frequency, this is that frequency."""
+    frequencies = np.fft.rfftfreq(len(share), 1 / TICK_HZ)
+    spectrum = np.abs(np.fft.rfft(share - share.mean()))
+    power = np.cumsum((spectrum * shaping.low_pass(frequencies, smoothed_to_hz)) ** 2)
+    return float(frequencies[np.searchsorted(power, _CARRIED * power[-1])] / _CARRIED)

@@ -1,0 +1,71 @@
+"""Odor that is given outside any trial: the PID's reference, and the probe that tuning needs."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.config.layout import Layout
+from rigctl.config.rig import Rig
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.protocol import Phase, Trial
+
+from . import plumbing
+from .calibration import Calibration
+from .identify import probe
+from .needs import Need, Needs
+from .program import Program, compile_trial
+
+BEFORE_S = 0.6
+_REFERENCE_S, _PROBE_S, _AFTER_S = 0.8, 3.0, 4.0
+_PLATEAU_TICKS, _ZERO_TICKS = 400, 300
+
+
+def tracks_lamp(rig: Rig, needs: Needs) -> bool:
+    """Only if something depends on it: tuning, or a reading in ppm."""
+    in_ppm = Calibration(rig).scale(list(needs.odorous), mixed=needs.mixed)
+    return bool(rig.reference and needs.lamp and needs.odorous and (needs.tuned or in_ppm))
+
+
+def reference_trial(rig: Rig) -> Trial:
+    assert rig.reference
+    return _between_clean_air(rig, rig.reference, Phase("puff", _REFERENCE_S, odor=rig.reference))
+
+
+def probe_trial(rig: Rig, vial: str, need: Need) -> Trial:
+    """Steps up to the protocol's own peak, and no higher."""
+    line, (low, high) = rig.line_of(vial), plumbing.reach(rig, vial, need.carrier)
+    phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)  # type: ignore[arg-type]
+    fast = all(plumbing.plays_waveforms(rig, name) for name in (line, rig.carrier_of(line)))
+    top = min(need.most, high)
+    if fast and top > low:
+        steps = probe(ticks(_PROBE_S), TICK_HZ, low, top)
+        steps[0] = low
+        return _between_clean_air(rig, vial, replace(phase, dilution=steps))
+    least = min(need.least, top)
+    levels = (least, top, (least + top) / 2)
+    return _between_clean_air(
+        rig, vial, *(replace(phase, duration_s=_PROBE_S / 3, dilution=x) for x in levels)
+    )
+
+
+def program(trial: Trial, purpose: Literal["reference", "probe"], rig: Rig) -> Program:
+    return replace(compile_trial(trial, -1, rig, Layout(rig)), purpose=purpose)
+
+
+def zero(volts: Array, opens_at: int) -> float | None:
+    """The reading just before a vial opens, if there is enough clean air for that."""
+    before = volts[max(opens_at - _ZERO_TICKS, 0) : opens_at]
+    return float(before.mean()) if len(before) >= 30 else None
+
+
+def reference_volts(volts: Array) -> float:
+    """The top of a reference puff over its zero, wherever the tubing has put it."""
+    sums = np.cumsum(volts - (zero(volts, ticks(BEFORE_S)) or 0))
+    return float(np.max(sums[_PLATEAU_TICKS:] - sums[:-_PLATEAU_TICKS]) / _PLATEAU_TICKS)
+
+
+def _between_clean_air(rig: Rig, vial: str, *phases: Phase) -> Trial:
+    after = Phase("after", max(_AFTER_S, rig.vial_gap_s))
+    return Trial(vial, [Phase("before", BEFORE_S), *phases, after])

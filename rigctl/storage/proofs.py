@@ -1,0 +1,39 @@
+"""Stores and reads each trial's requested and delivered waveform."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from rigctl.model.proof import Proof
+
+from . import nodes
+from .array import StoredArray
+from .create import drafted
+from .stream import save_array
+
+_WAVEFORMS = "waveforms"
+
+
+def store_proof(session: Path, proof: Proof) -> None:
+    about = asdict(proof)
+    both = np.column_stack([about.pop("requested"), about.pop("delivered")]).astype(np.float32)
+    if not nodes.exists(session / "delivery"):
+        nodes.write_group(session / "delivery")
+    path = session / "delivery" / str(proof.trial)
+    # A kill may have left the proof of a trial whose own record was lost.
+    shutil.rmtree(path, ignore_errors=True)
+    with drafted(path) as draft:
+        nodes.write_group(draft, about | {"streams": [_WAVEFORMS]})
+        save_array(draft / _WAVEFORMS, both, ("time", "requested_and_delivered"))
+
+
+def read_proof(session: Path, trial: int) -> Proof | None:
+    if not nodes.exists(path := session / "delivery" / str(trial)):
+        return None
+    about = nodes.read_node(path)["attributes"]
+    del about["streams"]
+    requested, delivered = StoredArray(path / _WAVEFORMS).read().astype(np.float64).T
+    about["odor_ticks"] = tuple(about["odor_ticks"])
+    return Proof(requested=requested, delivered=delivered, **about)
