@@ -1,10 +1,5 @@
 """The stimulus protocols that come with rigctl."""
 
-from .habituation import Habituation
-from .odor_panel import OdorPanel
-from .plume import Plume
-from .staircase import Staircase
-from .triangles import Triangles
-from .white_noise import WhiteNoise
+import lazy_loader
 
-__all__ = ["Habituation", "OdorPanel", "Plume", "Staircase", "Triangles", "WhiteNoise"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,13 +1,12 @@
 """Triangles that sweep concentration and its gradient, after Kim, Lazar and Slutskiy (2011)."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from rigctl.model.base import ticks
-from rigctl.model.protocol import Phase, Trial
+from rigctl.model.protocol import Carrier, Phase, Trial
 
 from .waveform import WaveformProtocol
 
@@ -19,7 +18,7 @@ class Triangles(WaveformProtocol):
     duration_s: float = Field(2.0, ge=0.1, le=60, description="Their length.")
     shapes: int = Field(9, ge=1, le=99, description="How many, with evenly spaced peaks.")
     bandwidth_hz: float = Field(10, ge=1, le=100, description="Tuning rounds the corners to this.")
-    carrier: Literal["fixed", "complementary"] = Field(
+    carrier: Carrier = Field(
         "fixed",
         description="The air flow stays fixed, as in the paper, or keeps the total constant.",
     )

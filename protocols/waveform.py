@@ -1,8 +1,11 @@
 """What the protocols that play one odor's waveforms share."""
 
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 from pydantic import Field
 
-from rigctl.model.protocol import Phase, Protocol
+from rigctl.model.protocol import Phase, Protocol, Trial
 
 
 class WaveformProtocol(Protocol):
@@ -12,3 +15,9 @@ class WaveformProtocol(Protocol):
 
     def between_clean_air(self, *phases: Phase) -> list[Phase]:
         return [Phase("baseline", self.baseline_s), *phases, Phase("interval", self.interval_s)]
+
+
+def in_blocks(block: Sequence[Trial], repeats: int, rng: np.random.Generator) -> Iterator[Trial]:
+    """Each block holds every trial, in a new order."""
+    for _ in range(repeats):
+        yield from (block[k] for k in rng.permutation(len(block)))

@@ -10,10 +10,10 @@ from rigctl.analysis.arrays import Array
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Phase, Trial
 
-from .waveform import WaveformProtocol
+from .convergence import Converging
 
 
-class WhiteNoise(WaveformProtocol):
+class WhiteNoise(Converging):
     """Fit on noise that is fresh in each trial, and score on repeats of one frozen noise."""
 
     mean_ppm: float = Field(66, gt=0, description="The mean concentration.")

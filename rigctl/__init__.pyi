@@ -6,6 +6,8 @@ from .api.files import attach_movie as attach_movie
 from .api.files import export as export
 from .api.files import import_files as import_files
 from .api.files import tables as tables
+from .api.panels import load_vials as load_vials
+from .api.panels import plan_loadings as plan_loadings
 from .api.reports import analyze as analyze
 from .api.rig import check as check
 from .api.rig import connect as connect
@@ -17,11 +19,13 @@ from .api.sessions import exclude as exclude
 from .api.sessions import open_session as open_session
 from .api.sessions import replay as replay
 from .api.sessions import verify as verify
+from .api.spikes import relabel as relabel
 from .api.studies import open_study as open_study
 from .config.files import load_protocol as load_protocol
 from .config.files import load_rig as load_rig
 from .config.rig import Rig as Rig
 from .errors import RigctlError as RigctlError
+from .model.panel import Stimulus as Stimulus
 from .model.protocol import Component as Component
 from .model.protocol import Phase as Phase
 from .model.protocol import Protocol as Protocol

@@ -13,6 +13,8 @@ from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, Stream
 from rigctl.storage.array import ReadAhead
 from rigctl.storage.session import Session
 
+_UNTIMED_HZ = 100
+
 
 class SessionPlayer(Player):
     def __init__(self, session: Path) -> None:
@@ -31,13 +33,17 @@ class SessionPlayer(Player):
             for a in arrays
             if a.stream.unit == "s" and not a.stream.rate_hz
         }
+        duration_s = source.duration_s
         if FRAMES in readers:
             times[FRAMES] = times[EXPOSURES]
+            if not len(times[FRAMES]):  # spread out, so that no block holds a whole movie
+                times[FRAMES] = np.arange(len(readers[FRAMES])) / _UNTIMED_HZ
+                duration_s = max(duration_s, len(readers[FRAMES]) / _UNTIMED_HZ)
         events = [event for event in source.log.events if not isinstance(event, End)]
         known_s = np.maximum.accumulate([event.time_s for event in events] or [0.0])
         sent = dict.fromkeys([*readers, EVENTS], 0)
 
-        n_blocks = max(1, int(np.ceil(source.duration_s / block_s)))
+        n_blocks = max(1, int(np.ceil(duration_s / block_s)))
         for k in range(1, n_blocks + 1):
             now_s, block = k * block_s, {}
             for name, reader in readers.items():

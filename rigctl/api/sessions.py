@@ -13,6 +13,7 @@ from rigctl.engine import replay as replaying
 from rigctl.engine.connection import parse_speed
 from rigctl.engine.run import Run
 from rigctl.errors import InputError
+from rigctl.exchange.progress import Progress, analysing, quiet
 from rigctl.model.edits import EXCLUDE, Edit
 from rigctl.storage import verify as verifying
 from rigctl.storage.derived import edited_path
@@ -55,7 +56,7 @@ def exclude(session: PathLike | Session, trial: int, reason: str | None) -> Sess
     return amend(opened, Edit(EXCLUDE, {"trial": int(trial), "reason": reason}))
 
 
-def amend(session: PathLike | Session, edit: Edit) -> Session:
+def amend(session: PathLike | Session, edit: Edit, on_progress: Progress = quiet) -> Session:
     """Append an edit, with the results that follow from it. One that fails is not stored."""
     from rigctl.online.pipeline import analyse_stored
 
@@ -63,6 +64,7 @@ def amend(session: PathLike | Session, edit: Edit) -> Session:
     with ExitStack() as stack:
         stack.callback(locks.take_session(path).release)
         edited = Session(path, proposed=edit)
-        analyse_stored(edited, edited_path(path, len(edited.segments), len(edited.edits)))
+        derived = edited_path(path, len(edited.segments), len(edited.edits))
+        analyse_stored(edited, derived, analysing(edited, on_progress))
         store_edit(path, len(edited.edits) - 1, edit)
     return Session(path)

@@ -9,6 +9,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.base import TICK_HZ
+from rigctl.model.protocol import Carrier
 
 from . import plumbing, shaping
 from .calibration import Calibration
@@ -25,7 +26,7 @@ class Need:
     least: float = 1.0
     """The peak of the weakest phase."""
     most: float = 0.0
-    carrier: str = "complementary"
+    carrier: Carrier = "complementary"
     """Of the strongest phase."""
     bandwidth_hz: float = 0.0
 
@@ -89,8 +90,8 @@ class Needs:
             )
         if reach_hz is not None and need.bandwidth_hz > reach_hz:
             raise InputError(
-                f"The protocol is out of reach: it needs about {need.bandwidth_hz:.0f} Hz from vial "
-                f'"{vial}". {when}, this rig could reach {reach_hz:.1f} Hz with it. Lower '
+                f"The protocol is out of reach: it needs about {need.bandwidth_hz:.0f} Hz from "
+                f'vial "{vial}". {when}, this rig could reach {reach_hz:.1f} Hz with it. Lower '
                 "bandwidth_hz, or use faster flow controllers and shorter tubing."
             )
 

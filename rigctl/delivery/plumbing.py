@@ -9,7 +9,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError, suggest
 from rigctl.model.base import ticks
-from rigctl.model.protocol import Component, Phase
+from rigctl.model.protocol import Carrier, Component, Phase
 
 _LEAST_KEPT = 0.1  # below this, the stream is a small difference of two large flows
 
@@ -41,7 +41,7 @@ def requests(rig: Rig, phase: Phase) -> dict[str, Array]:
     return shares
 
 
-def reach(rig: Rig, vial: str, carrier: str) -> tuple[float, float]:
+def reach(rig: Rig, vial: str, carrier: Carrier = "complementary") -> tuple[float, float]:
     """The least and the most share of the total flow that can pass through a vial."""
     line, total = rig.flow[rig.line_of(vial)], rig.total_sccm
     low, high = line.limits_sccm
@@ -53,7 +53,9 @@ def reach(rig: Rig, vial: str, carrier: str) -> tuple[float, float]:
     return max(low, shared - most) / total, min(high, shared - least) / total
 
 
-def mix(rig: Rig, shares: Mapping[str, Array], carrier: str) -> dict[str, Array]:
+def mix(
+    rig: Rig, shares: Mapping[str, Array], carrier: Carrier = "complementary"
+) -> dict[str, Array]:
     """The flows of the vials' lines and carriers, in sccm, that give these shares."""
     lines = {rig.line_of(vial): share for vial, share in shares.items()}
     wanted = {(air := rig.carrier_of(line)): np.array([rig.flow[air].idle_sccm]) for line in lines}

@@ -17,7 +17,7 @@ from .identify import probe
 from .needs import Need, Needs
 from .program import Program, compile_trial
 
-BEFORE_S = 0.6
+BEFORE_S, _DIP_S = 1.0, 0.3
 _REFERENCE_S, _PROBE_S, _AFTER_S = 0.8, 3.0, 4.0
 _PLATEAU_TICKS, _ZERO_TICKS = 400, 300
 
@@ -36,7 +36,7 @@ def reference_trial(rig: Rig) -> Trial:
 def probe_trial(rig: Rig, vial: str, need: Need) -> Trial:
     """Steps up to the protocol's own peak, and no higher."""
     line, (low, high) = rig.line_of(vial), plumbing.reach(rig, vial, need.carrier)
-    phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)  # type: ignore[arg-type]
+    phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)
     fast = all(plumbing.plays_waveforms(rig, name) for name in (line, rig.carrier_of(line)))
     top = min(need.most, high)
     if fast and top > low:
@@ -68,4 +68,7 @@ def reference_volts(volts: Array) -> float:
 
 def _between_clean_air(rig: Rig, vial: str, *phases: Phase) -> Trial:
     after = Phase("after", max(_AFTER_S, rig.vial_gap_s))
-    return Trial(vial, [Phase("before", BEFORE_S), *phases, after])
+    # A controller settles within its dead band, so each puff comes at its flow from below.
+    least = plumbing.mix(rig, {vial: np.array([plumbing.reach(rig, vial)[0]])})
+    dip = Phase("dip", _DIP_S, flows_sccm={name: float(sccm[0]) for name, sccm in least.items()})
+    return Trial(vial, [dip, Phase("before", BEFORE_S - _DIP_S), *phases, after])

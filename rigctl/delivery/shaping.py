@@ -10,7 +10,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.model.base import TICK_HZ
-from rigctl.model.protocol import Component, Phase
+from rigctl.model.protocol import Carrier, Component, Phase
 
 from . import plumbing
 from .program import VALVE_CLOSING_TICKS, Program, compile_trial
@@ -129,7 +129,7 @@ def scaled(program: Program, factors: Mapping[str, float], rig: Rig, layout: Lay
     """The trial with each vial's concentrations multiplied, as far as the controllers reach."""
     assert program.source
 
-    def times(part: Phase | Component, carrier: str) -> Array:
+    def times(part: Phase | Component, carrier: Carrier) -> Array:
         vial = plumbing.find_vial(rig, part.odor or "")
         ppm, factor = np.asarray(part.ppm, dtype=np.float64), factors.get(vial, 1.0)
         headspace = rig.vials[vial].headspace_ppm or 0

@@ -90,6 +90,10 @@ def choose_seed(seed: int | None) -> int:
 
 def analysis_on(rig: Rig, settings: AnalysisSettings) -> tuple[AnalysisSettings, Array | None]:
     """The settings with the rig's defaults filled in, and the ROIs that they name."""
+    if settings.decoding.history:
+        from rigctl.online.decoding import check_history
+
+        check_history(settings)
     glomeruli = settings.glomeruli
     if glomeruli.odor_delay_s is None and rig.final_valve:
         glomeruli = glomeruli.model_copy(update={"odor_delay_s": rig.final_valve.odor_delay_s})

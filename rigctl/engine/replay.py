@@ -8,7 +8,7 @@ from typing import Any
 
 from rigctl.errors import InputError
 from rigctl.exchange.labels import rois_for
-from rigctl.model.edits import ROIS, Edit
+from rigctl.model.edits import ROIS, Edit, holds_rois
 from rigctl.model.events import FinishReason
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage.create import create_segment, create_session
@@ -60,7 +60,7 @@ def replay(
         for name in _CARRIED_OVER:
             if (source.path / name).is_dir():
                 shutil.copytree(source.path / name, out / name)
-        if rois is not source.given_rois and any(edit.kind == ROIS for edit in source.edits):
+        if rois is not source.given_rois and any(map(holds_rois, source.edits)):
             store_edit(out, len(source.edits), Edit(ROIS, values=rois))
         for segment in source.segments:
             about = {key: value for key, value in segment.about.items() if key != "end"}

@@ -19,6 +19,11 @@ class Edit:
     """Set as it is stored."""
 
 
+def holds_rois(edit: Edit) -> bool:
+    """A movie may come with its ROIs."""
+    return edit.kind in (ROIS, MOVIE) and edit.values is not None
+
+
 def excluded(edits: Iterable[Edit]) -> dict[int, str]:
     """The reason for each trial that is left out. A reason of None takes a trial back in."""
     reasons = {e.details["trial"]: e.details["reason"] for e in edits if e.kind == EXCLUDE}

@@ -13,6 +13,8 @@ from pydantic import Field, NonNegativeInt
 from .base import Settings
 from .settings import AnalysisSettings
 
+Carrier = Literal["complementary", "fixed"]
+
 
 @dataclass(frozen=True)
 class Component:
@@ -40,7 +42,7 @@ class Phase:
     mixed_with: Sequence[Component] = ()
     bandwidth_hz: float | None = None
     """Tuning aims at `ppm` smoothed to this. Without it, the valve cuts a steady `ppm` square."""
-    carrier: Literal["complementary", "fixed"] = "complementary"
+    carrier: Carrier = "complementary"
     """Whether the carrier makes up a constant total flow, or stays at its idle flow."""
     modulation: Mapping[Literal["odor", "carrier"], ArrayLike] = field(default_factory=dict)
     """Waveforms that multiply the flow of either line."""

@@ -69,6 +69,9 @@ def headlines(summary: dict[str, Any]) -> list[str]:
     for last in summary.get("novelty", {}).get("trials", [])[-1:]:
         if last["novelty"] is not None:
             lines.append(f"Novelty of the last trial, {last['condition']}: {last['novelty']:.2f}")
+    if (decoding := summary.get("decoding", {})).get("n_tested"):
+        tested = counted(decoding["n_tested"], "trial")
+        lines.append(f"Odor decoded from the response: {decoding['accuracy']:.0%} of {tested}")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
     lines += summary.get("alarms", []) + summary.get("notices", [])
     return lines + [f"No latencies from {n} of the trials: {why}" for why, n in left_out.items()]

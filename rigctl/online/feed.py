@@ -91,7 +91,3 @@ class Times:
     def between(self, start_s: float, stop_s: float) -> Array:
         first, last = np.searchsorted(self._values[: self._n], [start_s, stop_s])
         return self._values[first:last]
-
-    def forget(self, before_s: float) -> None:
-        kept = self.between(before_s, np.inf).copy()
-        self._values[: len(kept)], self._n = kept, len(kept)

@@ -12,6 +12,7 @@ from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
 from .bulb import Bulb
+from .decoding import Decoder
 from .feed import Feed
 from .neurons import Neurons
 from .novelty import Novelty
@@ -23,6 +24,7 @@ class Pipeline:
     def __init__(self, session: Session, out: Path) -> None:
         self._writer = DerivedWriter(out, session.settings)
         self._bulb = Bulb(session, self._writer)
+        self._decoder = Decoder(session)
         self._branches = (Neurons(session, self._writer), self._bulb)
         self._novelty = Novelty(session.settings.hash)
         self.segments_done = 0
@@ -63,18 +65,21 @@ class Pipeline:
         for branch in self._branches:
             branch.report(results, final=final)
         self._novelty.report(self._bulb.observations, results)
+        self._decoder.report(self._bulb.observations, results)
         return results
 
     def save(self, results: Results, *, complete: bool) -> None:
         self._writer.save(results, complete=complete)
 
 
-def analyse_stored(session: Session, out: Path) -> Session:
+def analyse_stored(
+    session: Session, out: Path, on_step: Callable[[], None] = lambda: None
+) -> Session:
     """The session, with results that are made anew at `out`."""
     # One thread, as in the live analysis: a threaded sum rounds differently.
     with threadpool_limits(1):
         pipeline = Pipeline(session, out)
         for segment in session.segments:
-            pipeline.take_stored(segment)
+            pipeline.take_stored(segment, on_step)
         pipeline.save(pipeline.results(final=True), complete=True)
     return session.with_results(out)

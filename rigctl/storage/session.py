@@ -13,7 +13,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError, StorageError, suggest
-from rigctl.model.edits import ROIS, Edit, excluded
+from rigctl.model.edits import Edit, excluded, holds_rois
 from rigctl.model.events import Decision, FinishReason, Gap, Note, Puff, TrialRecord
 from rigctl.model.proof import Proof
 from rigctl.model.settings import AnalysisSettings
@@ -145,7 +145,7 @@ class Session:
 
     @cached_property
     def given_rois(self) -> Array | None:
-        if edited := [edit.values for edit in self.edits if edit.kind == ROIS]:
+        if edited := [edit.values for edit in self.edits if holds_rois(edit)]:
             return edited[-1]
         given = self.path / "rois"
         return StoredArray(given).read() if nodes.exists(given) else None

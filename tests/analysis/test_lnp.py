@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from model_cells import Cell
 from scipy.linalg import subspace_angles
 from scipy.signal import lfilter
 
+from model_cells import Cell
 from rigctl.analysis import lnp, manifold
 from rigctl.analysis.lnp.moments import Moments
 from rigctl.analysis.nonlinearity import Nonlinearity

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-import sensilla
 
+import sensilla
 from rigctl.analysis import spikes
 from rigctl.errors import InputError
 

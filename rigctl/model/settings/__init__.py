@@ -7,6 +7,7 @@ from rigctl.model.base import Settings
 from .bulb import GlomeruliSettings, SniffSettings
 from .codes import HashSettings, NavigationSettings
 from .neurons import LnpSettings, SpikeSettings
+from .order_code import DecodingSettings, OrderCodeSettings
 
 
 class AnalysisSettings(Settings):
@@ -16,3 +17,5 @@ class AnalysisSettings(Settings):
     glomeruli: GlomeruliSettings = Field(default_factory=GlomeruliSettings)
     navigation: NavigationSettings = Field(default_factory=NavigationSettings)
     hash: HashSettings = Field(default_factory=HashSettings)
+    decoding: DecodingSettings = Field(default_factory=DecodingSettings)
+    order_code: OrderCodeSettings = Field(default_factory=OrderCodeSettings)

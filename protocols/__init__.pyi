@@ -1,0 +1,11 @@
+from .custom import Waveform as Waveform
+from .habituation import Habituation as Habituation
+from .odor_panel import OdorPanel as OdorPanel
+from .plume import Plume as Plume
+from .pulse_train import ConcentrationSeries as ConcentrationSeries
+from .pulse_train import PulseTrain as PulseTrain
+from .pulses import Pulses as Pulses
+from .staircase import Staircase as Staircase
+from .triangles import Triangles as Triangles
+from .white_noise import WhiteNoise as WhiteNoise
+from .whole_experiment import WholeExperiment as WholeExperiment

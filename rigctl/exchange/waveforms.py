@@ -1,0 +1,46 @@
+"""Waveforms to play, from a user's table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.errors import InputError
+from rigctl.model.base import TICK_HZ, ticks
+
+from .options import SECONDS, time_unit
+from .sampling import TIME_NAMES
+from .table import read_table
+
+_LONGEST_S = 3600
+_PPM = {"": 1.0, "ppm": 1.0, "ppb": 1e-3}
+
+
+def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> dict[str, Array]:
+    """In ppm, for each millisecond. Straight lines join the rows, so a few corners will do."""
+    table = read_table(Path(file))
+    clock = next((c for c in table.columns if TIME_NAMES.fullmatch(c.name)), None)
+    if (clock is None) == (rate_hz is None):
+        raise InputError(f'{file}: give either a column such as "time_s", or the key rate_hz.')
+    if clock and not (unit := time_unit(clock.unit or clock.name)):
+        raise InputError(f'{file}: name its time column "time_s" or "time_ms", to tell the unit.')
+    columns = [table.column(name) for name in names] or [c for c in table.columns if c is not clock]
+    found = {}
+    for column in columns:
+        column.check()
+        if (factor := _PPM.get((column.unit or "").casefold())) is None:
+            raise InputError(f'{file}: "{column.header}" must be in ppm, not {column.unit}.')
+        values = column.numbers()
+        times = clock.numbers() * SECONDS[unit or "s"] if clock else None
+        known = np.flatnonzero(~np.isnan(values))
+        times = known / (rate_hz or 1) if times is None else times[known]
+        if len(known) < 2 or not (np.diff(times) >= 0).all():
+            raise InputError(f'{file}: "{column.header}" needs two or more rows, at rising times.')
+        if not 0.01 <= (length_s := times[-1] - times[0]) <= _LONGEST_S:
+            raise InputError(f"{file} lasts {length_s:g} s, not 0.01 to {_LONGEST_S} s.")
+        at = times[0] + np.arange(ticks(length_s)) / TICK_HZ
+        found[column.name] = factor * np.interp(at, times, values[known])
+    if not found or len(found) < len(columns):
+        raise InputError(f"{file} needs a column for each waveform, with a name of its own.")
+    return found
