@@ -1,5 +1,6 @@
 """A table of odors' responses in receptors or glomeruli."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,8 +16,8 @@ from .columns import fold
 from .frames import read_frame
 from .variables import SUFFIXES
 
-# Tables of receptors often end with a row that is no odor.
-_NO_ODOR = ("spontaneous", "baseline")
+_SUMMARY = re.compile(r"(spontaneous|baseline).*|(total|sum|mean|average)s?:?", re.I)
+_NAMES = re.compile(r"(odou?r(ant)?|stimulus|chemical)s?([ _]name)?|name", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def read_responses(
 ) -> OdorResponses:
     """From FILE, FILE:SHEET or FILE:VARIABLE, with a row for each odor unless `transpose`.
 
-    The first column names the rows, if it is text. Other columns of text are left out.
+    One column of text names the rows. Other text, row numbers and totals are left out.
     """
     path, part = split_source(source)
     left_out: list[str] = []
@@ -51,7 +52,7 @@ def read_responses(
     if unknown := [name for name in skip if fold(name) in names - set(map(fold, rows))]:
         hint = suggest(unknown[0], [*rows, *columns])
         raise InputError(f'{path} has no row or column "{unknown[0]}" to skip. {hint}')
-    kept = np.array([fold(r) not in names and not fold(r).startswith(_NO_ODOR) for r in rows])
+    kept = np.array([fold(r) not in names and not _SUMMARY.fullmatch(r) for r in rows])
     kept &= ~np.isnan(values).all(axis=1)
     left_out += [row for row, keep in zip(rows, kept, strict=True) if not keep]
     rows, values = [rows[k] for k in np.flatnonzero(kept)], values[kept].astype(float)
@@ -67,22 +68,22 @@ def _table(
     path: Path, sheet: str | None, skip: Sequence[str]
 ) -> tuple[list[str], list[str], Array, list[str]]:
     frame = read_frame(path, sheet=sheet)
-    n, skipped = len(frame), set(map(fold, skip))
-    rows, columns, left_out = None, [], []
+    texts: dict[str, list[str]] = {}
+    columns, left_out = [], []
     values: list[Array] = []
     for number, (header, cells) in enumerate(frame.items(), 1):
         name, filled = str(header) or f"column {number}", cells.dropna()
-        is_text = cells.dtype.kind != "f" and 2 * sum(isinstance(c, str) for c in filled) > len(
-            filled
-        )
-        counts = n > 4 and cells.dtype.kind == "f" and not values and (np.diff(cells) == 1).all()
-        if is_text and rows is None and not values:
-            rows = [f"row {k + 1}" if c != c else str(c) for k, c in enumerate(cells)]
-        elif is_text or counts or filled.empty or fold(name) in skipped:
+        is_numeric = cells.dtype.kind == "f"
+        counts = is_numeric and len(cells) > 4 and not values and (np.diff(cells) == 1).all()
+        if fold(name) in map(fold, skip) or counts or filled.empty or _SUMMARY.fullmatch(name):
             left_out.append(name)
+        elif not is_numeric and 2 * sum(isinstance(cell, str) for cell in filled) > len(filled):
+            texts.setdefault(name, [" ".join(str(cell).split()) for cell in cells.fillna("")])
         else:
             columns.append(name)
             values.append(numbers(path, cells))
     if not values:
         raise InputError(f"{path} has no column of numbers.")
-    return rows or [f"row {k + 1}" for k in range(n)], columns, np.array(values).T, left_out
+    naming = min(texts, key=lambda name: not _NAMES.fullmatch(name), default="")
+    rows = [row or f"row {k}" for k, row in enumerate(texts.pop(naming, [""] * len(frame)), 1)]
+    return rows, columns, np.array(values).T, [*left_out, *texts]

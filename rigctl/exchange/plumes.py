@@ -12,7 +12,7 @@ from rigctl.errors import InputError
 
 from .arrays import read_array, split_source
 from .cells import column_named, numbers
-from .columns import Column, Table
+from .columns import Column, Table, blocks
 from .frames import read_frame
 from .options import Hints
 from .sampling import counts_rows, seconds, time_column
@@ -63,8 +63,11 @@ def read_readings(source: str, location: str, value: str, n_bins: int | None) ->
             f'{path}: the column "{places.name}" has {n} different values in {len(places)} rows. '
             "Group them with --bins N."
         )
-    groups = places.groupby(places, sort=places.dtype.kind == "f").indices
-    return {f"{k:.10g}" if isinstance(k, float) else k: values[rows] for k, rows in groups.items()}
+    labels = places.map(lambda c: f"{c:.10g}" if isinstance(c, float) else c, na_action="ignore")
+    groups = labels.groupby(
+        labels.map(lambda c: " ".join(c.casefold().split()), na_action="ignore"), sort=False
+    )
+    return {labels.iloc[rows[0]]: values[rows] for rows in groups.indices.values()}
 
 
 def read_image(source: str) -> Array:
@@ -99,14 +102,18 @@ def _time_first(array: Array, file: Path, time_last: bool | None) -> Array:
     return np.moveaxis(array, -1, 0) if array.ndim == 3 and last else array
 
 
+def _holds_samples(column: Column) -> bool:
+    """A column with one spoilt cell does, so that the cell is named. One of remarks does not."""
+    known = any(np.isfinite(rows).any() for rows in blocks([column]))
+    return known and bool(column.problem or not counts_rows(column))
+
+
 def _wide(source: str) -> tuple[Table, Column | None, list[Column]]:
     path, wanted = split_source(source)
     table = read_table(path)
     clock = time_column(table, Hints())
     columns = [table.column(name.strip()) for name in wanted.split(",") if name.strip()] or [
-        column
-        for column in table.columns
-        if column is not clock and (column.problem or not counts_rows(column))
+        column for column in table.columns if column is not clock and _holds_samples(column)
     ]
     if place := next((c for c in columns if _PLACE.fullmatch(c.header)), None):
         raise InputError(

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas
 
+from rigctl.model.events import TrialRecord
+from rigctl.model.panel import Stimulus
 from rigctl.report.items import Item, Plot, Table
 from rigctl.report.style import BLUE, RED, grid
 from rigctl.storage.session import Session
@@ -16,14 +18,14 @@ def items(session: Session) -> Iterator[Item]:
         trials = pandas.DataFrame(found["trials"]).astype({"novelty": float})
         yield Table("trial-novelty", trials)
         scored = trials.dropna()
-        again = scored.condition.duplicated()
+        again = scored.trial.map(lambda k: _stimulus(session.trials[k])).duplicated()
         figure, axes = grid(1, 1, 2.3)
         axis = axes[0, 0]
         for rows, colour, label in ((scored[~again], RED, "first"), (scored[again], BLUE, "later")):
             axis.plot(rows.trial, rows.novelty, "o", color=colour, ms=4, label=f"{label} time")
         axis.set(xlabel="Trial", ylabel="Novelty", ylim=(-0.03, 1.03))
         axis.xaxis.get_major_locator().set_params(integer=True)
-        axis.legend(title="The condition's", loc="upper right")
+        axis.legend(title="The stimulus's", loc="upper right")
         yield Plot(
             "trial-novelty",
             figure,
@@ -34,3 +36,8 @@ def items(session: Session) -> Iterator[Item]:
         from rigctl.report import habituation
 
         yield from habituation.items(session)
+
+
+def _stimulus(trial: TrialRecord) -> str:
+    stimulus = Stimulus.of(trial)
+    return f"{stimulus.identity} {stimulus.strength}" if stimulus else trial.condition
