@@ -15,7 +15,7 @@ from .responses import REST_S, Responses
 _ONSET_STEP_S = 0.002
 _SEARCH_S = 0.16
 _RISE_S = 0.12
-_AFTER_S = 0.07  # any more would take in the next sniff
+_AFTER_S = 0.1  # any more would take in the next sniff
 _HALF_RISES_S = np.geomspace(0.006, 0.3, 24)
 # A rise is the impulse response of a chain of lags, here in units of the middle one. Data barely
 # tell a gentle start from a later, abrupt one, so each has a log prior that favours the plain.
@@ -26,7 +26,7 @@ _CHAINS = {
 } | {(1, 0.9, 0.8, 50): -5.0}
 _RAMP_PRIOR, _COSINE_PRIOR = -1.0, -5.0
 _SCATTERS = (0.07, 0.15, 0.25, 0.4)  # of the logarithm of the speed
-_ODD_SHARE = 0.03  # of rises may have any form
+_ODD_SHARE = 0.01  # of rises may have any form
 _MODEL_ERROR = 0.01  # of the amplitude
 _SHARPEST_FIT = 8000  # a larger chi-square would fall between the points of the grids
 _BATCH = 16
