@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas
-from simulated_mice import mice, record, sniff
 
 import rigctl
 from rigctl.analysis.order_code import Animal, Options, Study, clusters, mixtures, nulls
@@ -20,6 +19,7 @@ from rigctl.model.settings.order_code import DecodingSettings
 from rigctl.report import truth
 from rigctl.sim.bulb import Bulb
 from rigctl.sim.mouse_settings import MouseSettings
+from simulated_mice import mice, record, sniff
 
 SEEDS = range(101, 106)
 TWIN = DecodingSettings().twin_similarity

@@ -2,6 +2,9 @@ from . import analysis as analysis
 from . import delivery as delivery
 from . import errors as errors
 from . import storage as storage
+from .api.commissioning import commission as commission
+from .api.commissioning import fit_twin as fit_twin
+from .api.commissioning import twin as twin
 from .api.files import attach_movie as attach_movie
 from .api.files import export as export
 from .api.files import import_files as import_files
@@ -15,6 +18,12 @@ from .api.rig import doctor as doctor
 from .api.rig import init as init
 from .api.rig import make_safe as make_safe
 from .api.rig import run as run
+from .api.rois import edit_rois as edit_rois
+from .api.rois import find_rois as find_rois
+from .api.rois import register_rois as register_rois
+from .api.rois import roi_table as roi_table
+from .api.rois import save_rois as save_rois
+from .api.rois import set_rois as set_rois
 from .api.sessions import exclude as exclude
 from .api.sessions import open_session as open_session
 from .api.sessions import replay as replay

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from rigctl.config.rig import Rig
 from rigctl.devices.wire import Backend, Wire
@@ -28,7 +29,11 @@ class Simulator(Backend):
     Config = SimSettings
 
     def __init__(self, rig: Rig, *, seed: int, stepped: bool | None, faults: list[str]) -> None:
-        self._order = {"rig": rig.model_dump(), "stepped": stepped, "faults": parse(faults, rig)}
+        self._order = {
+            "rig": rig.model_dump(mode="json"),
+            "stepped": stepped,
+            "faults": parse(faults, rig),
+        }
         kept = self.shared_as()
         self._folder = Path(kept or tempfile.mkdtemp(prefix="rigctl-sim-"))
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -65,6 +70,12 @@ class Simulator(Backend):
     @staticmethod
     def sabotage(role: str, address: Address) -> None:
         sabotage(role, address)
+
+    @staticmethod
+    def twin(rig: Rig) -> dict[str, Any]:
+        from .twin import measured
+
+        return measured(rig)
 
     def address(self) -> Address:
         if self._address is None:

@@ -23,9 +23,9 @@ from .board import Board
 from .boards import MODELS
 from .faults import Faults
 from .outputs import Outputs
-from .settings import SimSettings
 from .tasks import BoardError
 from .truth import Catalogue
+from .twin import settings_for
 from .world import World
 
 _LONGEST_STEP_TICKS = 200
@@ -38,7 +38,7 @@ class EmulatedRig:
     def __init__(
         self, rig: Rig, seed: int, stepped: bool, folder: Path, faults: dict[str, int]
     ) -> None:
-        settings = SimSettings.model_validate(rig.simulation)
+        settings = settings_for(rig)
         self._stepped = stepped
         self._faults = Faults(faults)
         self._world = World(rig, settings, seed, folder, self._faults)

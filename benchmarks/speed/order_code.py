@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas
 from scipy.spatial.distance import pdist, squareform
-from simulated_mice import SIZES, mice
 from sklearn.isotonic import IsotonicRegression
 from sklearn.manifold import MDS
 
 from rigctl.analysis import order_code
 from rigctl.report.folder import write_folder
 from rigctl.report.order_code import build, pooling
+from simulated_mice import SIZES, mice
 
 from . import RNG, race
 

@@ -30,7 +30,7 @@ def command(
     print(f"Serial ports{' (simulated)' * sim}: {', '.join(ports) or 'none'}")
     print(f"Boards{' (simulated)' * sim}: {', '.join(found.boards) or 'none'}")
     for finding in found.findings:
-        print(f"{'ok' if finding.ok else 'PROBLEM':8}{finding.place}: {finding.text}")
+        print(finding)
     if out:
         print(f"Wrote {out}")
     if found.problems:

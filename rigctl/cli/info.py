@@ -46,6 +46,8 @@ def show(session: rigctl.Session, *, live: bool = False) -> None:
     if signals:
         more = ["..."] * (len(signals) > _MOST_LISTED)
         print(f"  Signals: {', '.join(signals[:_MOST_LISTED] + more)}")
+    if error := info["waveform_error"]:
+        print(f"  Odor within {error['median']:.1%} RMS of its peak; {error['worst']:.1%} at worst")
     for lines in (
         [
             f"Trial {t['trial']} {t['status']}. {'; '.join(t['problems'])}"

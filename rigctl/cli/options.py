@@ -12,6 +12,9 @@ NewSession = Annotated[Path, Option("--out", metavar="S.zarr", help="The session
 Sim = Annotated[bool, Option("--sim", help="Use the emulated rig instead of hardware.")]
 MaxTrials = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N trials.")]
 Speed = Annotated[str, Option(metavar="X|max", help="Times real time.")]
+Faults = Annotated[
+    list[str] | None, Option(metavar="NAME@SECONDS", help="With --sim: make something fail.")
+]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help='Change a protocol key, or with "rig." a rig key.'),

@@ -6,7 +6,17 @@ from typer import Option
 import rigctl
 
 from . import info, progress
-from .options import Changes, MaxTrials, NewSession, ProtocolFile, RigFile, Sim, Speed, overrides
+from .options import (
+    Changes,
+    Faults,
+    MaxTrials,
+    NewSession,
+    ProtocolFile,
+    RigFile,
+    Sim,
+    Speed,
+    overrides,
+)
 
 
 def command(
@@ -19,9 +29,7 @@ def command(
     ] = None,
     speed: Speed = "1",
     max_trials: MaxTrials = None,
-    fault: Annotated[
-        list[str] | None, Option(metavar="NAME@SECONDS", help="With --sim: make something fail.")
-    ] = None,
+    fault: Faults = None,
     changes: Changes = None,
     subject: Annotated[
         Path | None, Option(metavar="FILE", help="The animal's details; or --set subject.id=NAME.")

@@ -5,6 +5,7 @@ import copy
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.subject import Subject
 
-from . import registry
+from . import records, registry
 from .rig import Rig
 
 PathLike = str | os.PathLike[str]
@@ -34,7 +35,8 @@ def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
         return validate(Rig, override(rig.model_dump(), overrides), "rig") if overrides else rig
     data = read_toml(Path(rig), "rig")
     _anchor(data, Path(rig), "camera", "configuration")
-    return validate(Rig, override(data, overrides), str(rig))
+    loaded = validate(Rig, override(data, overrides), str(rig))
+    return reduce(Rig.with_record, records.latest(Path(rig)), loaded)
 
 
 def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = None) -> Protocol:

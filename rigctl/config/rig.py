@@ -142,6 +142,10 @@ class Rig(Settings):
         found = [record for record in self.commissioning if record.procedure == procedure]
         return found[-1].values if found and found[-1].passed else {}
 
+    def with_record(self, record: Record) -> Self:
+        light = record.model_copy(update={"graphs": ()})
+        return self.model_copy(update={"commissioning": (*self.commissioning, light)})
+
     def as_used(self, *, simulated: bool) -> Self:
         """With each procedure's latest record only. A real rig never uses a simulated one."""
         usable = (record for record in self.commissioning if simulated or not record.simulated)

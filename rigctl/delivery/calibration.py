@@ -8,6 +8,8 @@ import numpy as np
 from rigctl.config.rig import Rig
 from rigctl.model.streams import Stream
 
+from .plumbing import idle_share
+
 
 class Calibration:
     """The rig file's own `ppm_per_v` goes before a commissioned one."""
@@ -43,8 +45,7 @@ class Calibration:
 
     def identity(self, vial: str) -> list[Any]:
         rig = self._rig
-        share = rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
-        return [rig.odor_of(vial), rig.vials[vial].headspace_ppm, share]
+        return [rig.odor_of(vial), rig.vials[vial].headspace_ppm, idle_share(rig, vial)]
 
     def scale(self, vials: Sequence[str], *, mixed: bool) -> float | None:
         """The volts per ppm that a session is stored with; None if any reading would be a guess."""

@@ -39,6 +39,8 @@ class Plan:
     needs: Needs
     delivery: str
     """How far the concentrations can be trusted."""
+    failed: tuple[str, ...]
+    """The commissioning procedures that the rig failed when they last ran."""
 
     @property
     def n_trials(self) -> int:
@@ -59,6 +61,7 @@ class Plan:
             f"Disk:     {self.disk_bytes / size:.1f} {unit} before compression",
         ]
         lines += [f"Odor:     {self.delivery}"] * bool(self.delivery)
+        lines += [f"Failed:   {', '.join(self.failed)}, when last commissioned"] * bool(self.failed)
         if self.clipped:
             lines.append(f"Clipped:  up to {self.clipped:.1%} of a waveform, at the flow limits")
         return lines
@@ -104,7 +107,9 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
         )
     duration_s += sum(phase.duration_s for trial in extra for phase in trial.phases)
     disk = disk_need(rig, duration_s, imaging_s)
-    return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs))
+    latest = {record.procedure: record for record in rig.commissioning}
+    failed = tuple(name for name, record in latest.items() if not record.passed)
+    return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs), failed)
 
 
 def _delivery(rig: Rig, needs: Needs) -> str:

@@ -75,14 +75,22 @@ def plays_waveforms(rig: Rig, name: str) -> bool:
     return rig.flow[name].clocked and rig.daq.clocked_outputs
 
 
+def is_fast(rig: Rig, vial: str) -> bool:
+    line = rig.line_of(vial)
+    return plays_waveforms(rig, line) and plays_waveforms(rig, rig.carrier_of(line))
+
+
+def idle_share(rig: Rig, vial: str) -> float:
+    return rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
+
+
 def flows(rig: Rig, shares: Mapping[str, Array], phase: Phase) -> tuple[dict[str, Array], float]:
     """The flows that a phase sets, in sccm, and the share of them that was clipped."""
     reaches = {vial: reach(rig, vial, phase.carrier) for vial in shares}
     weakest, kept = _weakest_dilutor_setting(rig), 1.0
     if rig.dilutor and any(share.max() < reaches[vial][0] for vial, share in shares.items()):
         # The dilutor does as much as it can, since the odor line is least accurate when low.
-        idles = {vial: rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm for vial in shares}
-        kept = min(max(weakest, *(s.max() / idles[vial] for vial, s in shares.items())), 1)
+        kept = min(max(weakest, *(s.max() / idle_share(rig, v) for v, s in shares.items())), 1)
     held, clipped = {}, 0.0
     for (vial, share), part in zip(shares.items(), phase.components, strict=True):
         low, high = reaches[vial]
@@ -140,8 +148,7 @@ def _weakest_dilutor_setting(rig: Rig) -> float:
 
 def _request(rig: Rig, vial: str, part: Component, phase: Phase) -> Array:
     if part.ppm is None:
-        idle = rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
-        dilution = idle if part.dilution is None else part.dilution
+        dilution = idle_share(rig, vial) if part.dilution is None else part.dilution
         request, scale, unit = _waveform("dilution", dilution, phase), 1.0, " of the total flow"
     elif part.dilution is not None:
         raise InputError("it gives both ppm and dilution. Give one.")

@@ -35,11 +35,10 @@ def reference_trial(rig: Rig) -> Trial:
 
 def probe_trial(rig: Rig, vial: str, need: Need) -> Trial:
     """Steps up to the protocol's own peak, and no higher."""
-    line, (low, high) = rig.line_of(vial), plumbing.reach(rig, vial, need.carrier)
+    low, high = plumbing.reach(rig, vial, need.carrier)
     phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)
-    fast = all(plumbing.plays_waveforms(rig, name) for name in (line, rig.carrier_of(line)))
     top = min(need.most, high)
-    if fast and top > low:
+    if plumbing.is_fast(rig, vial) and top > low:
         steps = probe(ticks(_PROBE_S), TICK_HZ, low, top)
         steps[0] = low
         return _between_clean_air(rig, vial, replace(phase, dilution=steps))

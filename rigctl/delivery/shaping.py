@@ -45,7 +45,7 @@ def is_shapeable(program: Program, rig: Rig, layout: Layout) -> bool:
         any(p.bandwidth_hz or np.size(c.ppm) > 1 for p in phases for c in p.components)
         and len({phase.carrier for phase in phases}) == 1
         and len(set(lines)) == len(lines)
-        and all(plumbing.plays_waveforms(rig, n) for x in lines for n in (x, rig.carrier_of(x)))
+        and all(plumbing.is_fast(rig, vial) for vial in vials)
         and all(
             not (p.modulation or p.flows_sccm) and p.final_valve in (None, bool(p.odor))
             for p in program.source.phases
@@ -107,7 +107,7 @@ def shaped(program: Program, commands: Mapping[str, Array], rig: Rig, layout: La
     for vial, command in commands.items():
         is_open = rows[:, layout.vials[vial]] = command > 0
         flowing[vial] = np.where(is_open, command, plumbing.reach(rig, vial, carrier)[0])
-        idle = rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
+        idle = plumbing.idle_share(rig, vial)
         flowing[vial][np.flatnonzero(is_open)[-1] + VALVE_CLOSING_TICKS :] = idle
     for name, sccm in plumbing.mix(rig, flowing, carrier).items():
         rows[:, layout.flows[name]] = np.clip(sccm, *rig.flow[name].limits_sccm)

@@ -6,15 +6,17 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rigctl.config.rig import Rig
 from rigctl.errors import RigctlError
+from rigctl.model.commissioning import Finding
 
 from . import rescue, self_test
 from .connection import claim
 from .engine import Engine
-from .self_test import Finding
 
 
 @dataclass
@@ -48,8 +50,11 @@ def examine(
     diagnosis = Diagnosis(survey["ports"], survey["boards"], list(_of_devices(survey)))
     if not diagnosis.problems:
         try:
-            with Engine(rig, sim=sim, speed=speed, faults=faults) as engine:
-                diagnosis.findings += self_test.run(engine, actively=test)
+            with (
+                TemporaryDirectory() as scratch,
+                Engine(rig, sim=sim, speed=speed, faults=faults) as engine,
+            ):
+                diagnosis.findings += self_test.run(engine, Path(scratch) / "s.zarr", actively=test)
         except RigctlError as error:
             diagnosis.findings.append(Finding("rig", False, str(error)))
     return diagnosis

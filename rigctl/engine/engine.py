@@ -1,7 +1,7 @@
 """Manual control, recordings and protocols. The command line, scripts and the window use this."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from rigctl.delivery.plan import disk_need
 from rigctl.delivery.plumbing import find_vial
 from rigctl.errors import InputError, RunError, suggest
 from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.commissioning import Record
 from rigctl.model.events import End
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
@@ -22,7 +23,7 @@ from rigctl.model.subject import Subject
 from rigctl.storage.create import create_segment, create_session
 from rigctl.storage.session import Session
 
-from . import job, locks, puff, recent
+from . import commissioning, job, locks, puff, recent
 from .connection import Connection
 from .interrupts import uninterrupted
 from .link import result
@@ -57,6 +58,22 @@ class Engine(Connection):
 
     def puff(self, odor: str, duration_s: float = 0.5) -> None:
         puff.puff(self, odor, duration_s)
+
+    def commission(
+        self,
+        procedures: Sequence[str],
+        rig_file: PathLike,
+        *,
+        confirm: Callable[[commissioning.Procedure], bool] = lambda procedure: True,
+        on_record: Callable[[Record], None] = lambda record: None,
+    ) -> list[Record]:
+        """With no names, all that suit the rig. `confirm` may block, and skips one with False."""
+        self._require_idle()
+        found = []
+        for record in commissioning.commission(self, procedures, Path(rig_file), confirm):
+            found.append(record)
+            on_record(record)
+        return found
 
     def save_recent(
         self, out: PathLike, seconds: float = recent.LONGEST_S, **options: Any

@@ -1,17 +1,17 @@
 """Checks a connected rig against its own sensors, by the same manual control that users have."""
 
-import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rigctl.analysis.arrays import Array, block_means, robust_sd
 from rigctl.analysis.edges import edges
+from rigctl.delivery.plumbing import idle_share
 from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.errors import InterlockError
 from rigctl.model.base import TICK_HZ
+from rigctl.model.commissioning import Finding
 from rigctl.storage.session import Session
 
 from .engine import Engine
@@ -22,40 +22,35 @@ _TOGGLES = 10
 _LATEST_VALVE_MS = 20
 
 
-@dataclass(frozen=True)
-class Finding:
-    place: str
-    ok: bool
-    text: str
-
-
 _BEHIND_A_GATE = Finding("final_valve", True, "not tested: your gate opens it only on a breath")
 
 
-def run(engine: Engine, *, actively: bool) -> Iterator[Finding]:
+def run(engine: Engine, out: Path, *, actively: bool) -> Iterator[Finding]:
     """Unless `actively`, this only listens to the idle rig."""
-    with tempfile.TemporaryDirectory() as scratch:
-        recording = engine.start_recording(Path(scratch) / "test.zarr", await_trigger=False)
-        yield from _at_rest(engine)
-        if actively:
-            yield from (_step(engine, name) for name in engine.rig.flow)
-            if engine.rig.final_valve:
-                _toggle_final_valve(engine)
-            yield from (_vial(engine, name) for name in engine.rig.vials)
-            if engine.rig.camera:
-                engine.set_camera(True)
-                engine.wait(1)
-        recording.finish()
-        session = recording.wait()
-        if actively and engine.rig.final_valve:
-            yield _BEHIND_A_GATE if _is_gated(engine) else _final_valve(session)
-        for burst in session.segments[0].log.bursts:
-            if burst.problem:
-                remedy = "Check its trigger mode, its exposure time, and the exposure wire."
-                yield Finding("camera", False, f"{burst.problem}. {remedy}")
-            else:
-                yield Finding("camera", True, f"it followed {burst.n_exposures} triggers")
-    yield from (Finding("alarm", False, a) for a in engine.alarms if "the camera" not in a)
+    earlier = len(engine.alarms)
+    recording = engine.start_recording(out, await_trigger=False)
+    yield from _at_rest(engine)
+    if actively:
+        yield from (_step(engine, name) for name in engine.rig.flow)
+        if engine.rig.final_valve:
+            _toggle_final_valve(engine)
+        yield from (_vial(engine, name) for name in engine.rig.vials)
+        if engine.rig.camera:
+            engine.set_camera(True)
+            engine.wait(1)
+    recording.finish()
+    session = recording.wait()
+    if actively and engine.rig.final_valve:
+        yield _BEHIND_A_GATE if _is_gated(engine) else _final_valve(session)
+    for burst in session.segments[0].log.bursts:
+        if burst.problem:
+            remedy = "Check its trigger mode, its exposure time, and the exposure wire."
+            yield Finding("camera", False, f"{burst.problem}. {remedy}")
+        else:
+            yield Finding("camera", True, f"it followed {burst.n_exposures} triggers")
+    yield from (
+        Finding("alarm", False, a) for a in engine.alarms[earlier:] if "the camera" not in a
+    )
 
 
 def _ticks(engine: Engine, name: str, seconds: float) -> Array:
@@ -156,7 +151,7 @@ def _vial(engine: Engine, name: str) -> Finding:
         engine.set_final_valve(False)
     engine.close_vials()
 
-    share = rig.flow[rig.line_of(name)].idle_sccm / rig.total_sccm
+    share = idle_share(rig, name)
     pid = None if _is_gated(engine) else pid
     if not pid or share * (rig.vials[name].headspace_ppm or 0) < rig.quality.detectable_ppm:
         return Finding(place, True, "switched; only your ear can confirm this one")

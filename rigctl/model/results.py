@@ -65,6 +65,8 @@ def headlines(summary: dict[str, Any]) -> list[str]:
         if found["n_responders"]:
             line += f", median latency {1000 * found['median_latency_s']:.0f} ms"
             line += f", primacy set {found['primacy_set']}"
+            if (sure := found.get("primacy_confidence")) is not None:
+                line += f", {sure:.0%} sure"
         lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
     for last in summary.get("novelty", {}).get("trials", [])[-1:]:
         if last["novelty"] is not None:

@@ -1,6 +1,7 @@
 """Stores and reads each trial's requested and delivered waveform."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -37,3 +38,10 @@ def read_proof(session: Path, trial: int) -> Proof | None:
     requested, delivered = StoredArray(path / _WAVEFORMS).read().astype(np.float64).T
     about["odor_ticks"] = tuple(about["odor_ticks"])
     return Proof(requested=requested, delivered=delivered, **about)
+
+
+def read_errors(session: Path, trials: Iterable[int]) -> list[float]:
+    """Of those whose waveform was tuned."""
+    paths = (session / "delivery" / str(trial) for trial in trials)
+    found = (nodes.read_node(path)["attributes"] for path in paths if nodes.exists(path))
+    return [about["error"] for about in found if about["tuning"] == "waveform"]

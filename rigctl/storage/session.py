@@ -26,7 +26,7 @@ from .create import FORMAT, count_segments
 from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
 from .edits import attached_movies, read_edits
 from .frames import Frames
-from .proofs import read_proof
+from .proofs import read_errors, read_proof
 from .segment import Segment
 
 if TYPE_CHECKING:
@@ -211,6 +211,7 @@ class Session:
     def info(self) -> dict[str, Any]:
         """What `rigctl info --json` prints."""
         about = self.about
+        errors = read_errors(self.path, (t.index for t in self.trials if t.status == "completed"))
         return {
             "format": about["rigctl_format"],
             "kind": about["kind"],
@@ -247,6 +248,9 @@ class Session:
             "notes": [
                 {"segment": n.segment, "time_s": n.time_s, "text": n.text} for n in self.notes
             ],
+            "waveform_error": {"median": float(np.median(errors)), "worst": max(errors)}
+            if errors
+            else None,
             "decisions": [
                 {"trial": d.trial, "condition": d.condition, "reason": d.reason}
                 for d in self.decisions

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from plumes_and_tags import brute_force, information
 from scipy import signal
 
+from plumes_and_tags import brute_force, information
 from rigctl.analysis import navigation_code as nav
 from rigctl.analysis.plume import SHAPE_PX, Plume
 from rigctl.errors import InputError

@@ -1,7 +1,7 @@
 import pytest
-from simulated_mice import mice
 
 from rigctl.analysis.order_code import Options, Study
+from simulated_mice import mice
 
 
 @pytest.fixture(scope="session")

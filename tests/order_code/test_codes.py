@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from simulated_mice import mice
 
 from rigctl.analysis.order_code import Options, Study, decoding, mixtures, nulls, vectors, waves
 from rigctl.analysis.order_code.codes import CODES, order
+from simulated_mice import mice
 
 NAN = np.nan
 

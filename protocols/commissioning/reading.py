@@ -1,0 +1,76 @@
+"""What the procedures share: their trials' signals, a millisecond at a time, and their graphs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array, block_means
+from rigctl.delivery.plumbing import idle_share
+from rigctl.engine.commissioning import Procedure
+from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.events import TrialRecord
+from rigctl.storage.session import Session
+
+LEAST_V = 0.02
+NO_ODOR = "the PID saw no odor. Check the vial, its valve and the lamp."
+
+
+class OdorProcedure(Procedure):
+    """One that reads the PID."""
+
+    @property
+    def lacks(self) -> str | None:
+        if self.rig.final_valve and self.rig.final_valve.hardware_gate:
+            return "a final valve that opens without a breath: bypass the hardware gate"
+        return None if self.rig.pid and self.vials else "a PID, and a vial that it can see"
+
+    @property
+    def vials(self) -> list[str]:
+        """Those that are not known to be too weak for the PID."""
+        least = self.rig.quality.detectable_ppm
+        return [
+            name
+            for name, vial in self.rig.vials.items()
+            if vial.headspace_ppm is None
+            or vial.headspace_ppm * idle_share(self.rig, name) >= least
+        ]
+
+
+@dataclass(frozen=True)
+class Played:
+    session: Session
+    record: TrialRecord
+
+    def signal(self, name: str) -> Array:
+        values = self.session.signal(name, self.record.index, raw=True)
+        return block_means(values, round(self.session.rate_hz(name) / TICK_HZ))
+
+    @property
+    def pid(self) -> Array:
+        return self.signal(
+            next(n for n, c in self.session.channels.items() if c.kind == "stimulus")
+        )
+
+    def spans(self, phase: str) -> list[slice]:
+        """The ticks of each phase of that name."""
+        record = self.record
+        starts = [ticks(s - record.start_s) for _, s in (*record.phases, ("", record.stop_s))]
+        return [slice(*starts[k : k + 2]) for k, p in enumerate(record.phases) if p[0] == phase]
+
+    def settled(self, values: Array, phase: str) -> Array:
+        """The mean over the last fifth of each phase of that name."""
+        spans = self.spans(phase)
+        return np.array([values[s.stop - (s.stop - s.start) // 5 : s.stop].mean() for s in spans])
+
+
+def played(session: Session) -> Iterator[Played]:
+    return (Played(session, record) for record in session.trials)
+
+
+def crossing_s(values: Array, level: float) -> float:
+    """When `values` first rise to `level`, between ticks; their whole length if they never do."""
+    if not (above := np.flatnonzero(values >= level)).size:
+        return len(values) / TICK_HZ
+    k = int(above[0])
+    return (k - (values[k] - level) / (values[k] - values[k - 1]) if k else 0.0) / TICK_HZ

@@ -1,0 +1,140 @@
+"""Against the simulator's true concentration, on rigs that the courier knows nothing of."""
+
+import numpy as np
+import pytest
+
+import rigctl
+import tuning
+from rigctl.analysis import fidelity
+from rigctl.errors import InputError
+from rigctl.protocols import (
+    ConcentrationSeries,
+    PulseTrain,
+    Staircase,
+    Triangles,
+    Waveform,
+    WhiteNoise,
+)
+from rigs import deliver, drawn
+
+
+def test_shapes_come_within_one_percent_and_far_closer_than_by_a_static_calibration():
+    for _, _, tuned, static in tuning.shapes(3, triangles=2):
+        assert tuned < 0.01
+        assert static > 6 * tuned
+
+
+def test_frozen_repeats_hold_though_the_vial_and_the_lamp_fade(fly_rig):
+    # Five times the usual fading, so that twelve repeats show what sixty would.
+    fading = {"simulation.vial_capacity_scc": 640, "simulation.lamp_loss_per_10_min": 0.1}
+    rig, spreads = rigctl.load_rig(fly_rig, fading), {}
+    for name, delivery in (("on", {"reference_every_s": 12}), ("blind", {"reference": False})):
+        protocol = WhiteNoise(fresh_trials=0, frozen_trials=12, delivery=delivery)
+        played = tuning.noise(protocol, rig, 0)[2:]
+        spreads[name] = np.sqrt(np.mean(fidelity.deviations(played, rate_hz=1000) ** 2))
+    assert spreads["on"] < 0.005 < spreads["blind"]
+
+
+def test_an_untuned_vial_loses_13_percent_over_60_noise_trials(fly_rig):
+    protocol = WhiteNoise(fresh_trials=0, frozen_trials=61, interval_s=0.1, **tuning.UNTUNED)
+    played = tuning.noise(protocol, fly_rig, 0)
+    assert played[-1].mean() / played[0].mean() == pytest.approx(0.87, abs=0.005)
+
+
+def test_noise_has_its_mean_and_contrast_and_a_flat_spectrum():
+    mean, contrast, range_db = tuning.flatness(4, 102, 0.35, trials=4)
+    assert abs(mean) < 0.02
+    assert abs(contrast) < 0.05
+    assert range_db < 3
+
+
+@pytest.mark.parametrize("lag_s", [0.03, 0.1])
+def test_a_slow_rig_refuses_noise_and_states_its_bandwidth(fly_rig, lag_s):
+    rig = rigctl.load_rig(fly_rig, {"simulation.analog_flow_lag_s": lag_s})
+    with pytest.raises(InputError, match="needs about 30 Hz") as refusal:
+        next(deliver(WhiteNoise(), rig, 0))
+    reach_hz = float(str(refusal.value).split("could reach ")[1].split()[0])
+    first_order_hz = np.sqrt(1 / 0.3**2 - 1) / (2 * np.pi * lag_s)
+    assert 0.7 * first_order_hz < reach_hz < first_order_hz
+    slow = WhiteNoise(bandwidth_hz=int(reach_hz), contrast=0.2, fresh_trials=1, frozen_trials=0)
+    ((_, true, _),) = deliver(slow, rig, 0)
+    assert true[2000:10000].std() == pytest.approx(0.2 * 66, rel=0.05)
+
+
+def test_a_calibrated_vial_that_is_too_weak_is_refused_with_its_range(fly_rig):
+    weak = {"simulation.odors.acetone.strength": 0.5, "sensors.pid.ppm_per_v": 40}
+    with pytest.raises(InputError, match=r"can give 1\.\d+ to 13\d\.?\d* ppm"):
+        next(deliver(Triangles(), rigctl.load_rig(fly_rig, weak), 0))
+
+
+def test_a_vial_that_fades_out_of_reach_never_drives_a_flow_past_its_limit(fly_rig):
+    rig = rigctl.load_rig(fly_rig, {"simulation.vial_capacity_scc": 60})
+    errors = [proof.error for proof, *_ in deliver(Triangles(shapes=1, repeats=10), rig, 0)]
+    assert errors[-1] > 0.05  # the interlocks, in `prepare`, have passed every trial
+
+
+@pytest.mark.parametrize("protocol", [ConcentrationSeries(repeats=1), PulseTrain(repeats=2)])
+def test_pulses_carry_the_amount_asked_for_from_a_vial_that_is_not_as_labelled(protocol):
+    rig = rigctl.load_rig(drawn(2), {"simulation.odors.acetone.strength": 0.7})
+    for proof, true, _ in list(deliver(protocol, rig, 0))[-3:]:
+        assert (proof.unit, proof.tuning) == ("ppm", "level")
+        assert true.sum() == pytest.approx(proof.requested.sum(), rel=0.06)
+
+
+def test_a_mixture_gives_each_odor_its_waveform_at_a_constant_total_flow(fly_rig):
+    line = {"driver": "analog", "role": "odor", "full_scale_sccm": 250, "idle_sccm": 50}
+    second = {"flow.second": line | {"setpoint": "ao2"}, "vials.hexane.flow": "second"}
+    second |= {"vials.acetone.flow": "odor", "sensors.pid.reference": None}
+    rig = rigctl.load_rig(fly_rig, second | {"sensors.pid.ppm_per_v": {"acetone": 40}})
+    ramp = np.linspace(20, 80, 2000)
+
+    class Morph(rigctl.Protocol):
+        def trials(self, rng):
+            other = rigctl.Component("hexane", ppm=3 * ramp[::-1])
+            mix = rigctl.Phase("mix", 2, odor="acetone", ppm=ramp, mixed_with=[other])
+            yield rigctl.Trial("mix", [rigctl.Phase("air", 1), mix, rigctl.Phase("air", 2)])
+
+    ((proof, true, _),) = deliver(Morph(), rig, 0)
+    assert proof.unit == "V"  # the PID cannot tell the two apart
+    assert proof.error < 0.03
+    assert true[1100:2900] == pytest.approx(ramp[100:-100], abs=2.5)
+    with pytest.raises(InputError, match="an odor line for each"):
+        rigctl.check(Morph(), fly_rig)
+
+
+def test_a_waveform_from_a_file_equals_that_from_a_function(tmp_path):
+    (tmp_path / "w.csv").write_text("time_ms,bump (ppb)\n0,0\n400,90000\n1000,0\n")
+    (tmp_path / "p.toml").write_text('protocol = "waveform"\nfile = "w.csv"\nrepeats = 2\n')
+    function = Waveform(
+        function=lambda t: np.interp(t, [0, 0.4, 1], [0, 90, 0]), duration_s=1, repeats=2
+    )
+    (*_, (proof, first, _)), (*_, (_, second, _)) = (
+        deliver(p, drawn(1), 0) for p in (rigctl.load_protocol(tmp_path / "p.toml"), function)
+    )
+    assert first == pytest.approx(second, abs=1e-3)
+    assert proof.condition == "bump"
+    assert proof.error < 0.01
+
+
+def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
+    changes = {"sensors.pid.ppm_per_v": {"acetone": 40}, "daq.rate_hz": 5000}
+    changes |= {"simulation.lamp_loss_per_10_min": 0.5, "simulation.odors.acetone.strength": 0.8}
+    rig, out = rigctl.load_rig(fly_rig, changes), tmp_path / "s.zarr"
+    protocol = Staircase(step_s=0.5, repeats=4, interval_s=3, delivery={"reference_every_s": 1})
+    rigctl.run(protocol, rig, out, sim=True, speed="max", max_trials=3, seed=0)
+    session = rigctl.open_session(out)
+    assert [p.purpose for p in session.puffs] == ["reference", "probe", *["reference"] * 3]
+    assert [trial.index for trial in session.trials] == [0, 1, 2]
+    trial, proof = session.trials[2], session.delivery(2)
+    plateau = slice(2100, 2400)
+    true = session.as_zarr()["truth/0/concentration_ppm"][round(1000 * trial.start_s) :][plateau]
+    ppm, volts = (
+        session.signal("pid", 2, raw=raw).reshape(-1, 5).mean(axis=1)[plateau].mean()
+        for raw in (False, True)
+    )
+    assert session.channels["pid"].unit == proof.unit == "ppm"
+    assert [true.mean(), ppm, proof.delivered[plateau].mean()] == pytest.approx([110] * 3, rel=0.01)
+    assert volts < 0.96 * 110 / 40  # the lamp has dimmed
+    report = rigctl.analyze(session, tmp_path / "report")
+    assert "Odor delivery" in report.read_text(encoding="utf-8")
+    assert (report.parent / "tables/delivery.csv").is_file()
