@@ -95,7 +95,7 @@ class Desk(QObject):
         """Those that have not been acknowledged."""
         self.problem = self.news = ""
         self.log: list[str] = []
-        self.n_settled_before = 0
+        self.n_settled_before = self.n_stops = 0
         self.known_rigs: list[str] = memory.get("rigs", [])
         self._earlier: list[TrialRecord] = []
         self._heard: dict[int, str] = {}
@@ -257,6 +257,7 @@ class Desk(QObject):
         self.rig.do(guarded, then=then, title=title)
 
     def stop(self) -> None:
+        self.n_stops += 1
         if self.streaming:
             self.streaming.stop(wait=False)
             self.news = f"Stopped at {datetime.now():%H:%M:%S}: valves shut, clean air only."

@@ -7,6 +7,8 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.rates import smooth
+from rigctl.model.base import TICK_HZ
+from rigctl.model.proof import Proof
 from rigctl.model.results import Results
 from rigctl.model.units import noise_of
 
@@ -14,7 +16,7 @@ from . import reading
 from .board import Board, Drawing
 from .charts import Chart
 from .desk import Desk
-from .reading import Delivered, Shown
+from .reading import Shown
 from .theme import GREEN, GREY, ORANGE, SKY, TEXT
 from .widgets import Choice
 
@@ -48,18 +50,20 @@ class FlyView(Board):
                 [self.psth, self.surface, self.manifold],
             ],
         )
-        self._delivered: Delivered | None = None
+        self._delivered: Proof | None = None
 
     def has(self, shown: Shown | None) -> bool:
         return bool(shown and (shown.kinds & {"electrode", "spikes", "response"}))
 
     def choices(self) -> tuple[object, ...]:
-        return self.unit.currentText(), self._delivered
+        return self.unit.currentText(), id(self._delivered)
 
     def drawings(self, shown: Shown) -> Iterator[Drawing]:
         summary, arrays = shown.results.summary, shown.results.arrays
         responses, models = summary.get("responses", {}), summary.get("lnp", {})
-        self.unit.offer(dict.fromkeys([*responses.get("units", ()), *models]))
+        self.unit.offer(
+            dict.fromkeys([*responses.get("responding", ()), *models, *responses.get("units", ())])
+        )
         unit, of, condition = self.unit.currentText(), shown.stimulus_unit, ""
         if prefix := responses.get("units", {}).get(unit):
             names = responses["conditions"]
@@ -70,8 +74,10 @@ class FlyView(Board):
             yield self.raster, _raster, raster[raster[:, 0] == k], span, condition
             yield self.psth, _psth, times, rate, span
             yield self.odor, _mean_odor, times, arrays["responses_stimulus"][k], of
-        if delivered := self._delivery(shown, condition):
-            yield self.odor, _delivery, delivered
+        if proof := self._delivery(shown, condition):
+            title = f"Trial {proof.trial}" + (f": {proof.error:.1%} off" if proof.error else "")
+            waveforms = proof.requested, proof.delivered
+            yield self.odor, _delivery, title, *waveforms, proof.odor_ticks, proof.unit
         if model := models.get(unit):
             model = model.get("conditions", {}).get(noise_of(condition), model)
             self.headline.say(_headline(model))
@@ -99,10 +105,10 @@ class FlyView(Board):
         if "convergence" in model:
             yield self.convergence, _convergence, model["convergence"], model["noise_floor"], rate
 
-    def _delivery(self, shown: Shown, condition: str) -> Delivered | None:
+    def _delivery(self, shown: Shown, condition: str) -> Proof | None:
         """Of the chosen trial, or of the condition's last. It comes a moment after it is asked."""
 
-        def got(found: Delivered | None) -> None:
+        def got(found: Proof | None) -> None:
             self._delivered = found
 
         trial = self.desk.trial_in(shown)
@@ -140,11 +146,16 @@ def _headline(model: dict[str, Any]) -> str:
     return (f"{model['noise']}: " if model.get("noise") else "") + ", ".join(parts)
 
 
-def _delivery(chart: Chart, found: Delivered) -> None:
-    error = "" if found.error is None else f": error {found.error:.1%}"
-    chart.begin("Time from odor onset (s)", f"Odor ({found.unit})", f"Trial {found.trial}{error}")
-    chart.line(found.times_s, found.requested, TEXT, "requested")
-    chart.line(found.times_s, found.delivered, ORANGE, "delivered")
+def _delivery(
+    chart: Chart, title: str, requested: Array, delivered: Array, odor: tuple[int, int], unit: str
+) -> None:
+    chart.begin("Time from odor onset (s)", f"Odor ({unit})", title)
+    ticks = np.arange(max(odor[0] - TICK_HZ // 2, 0), min(odor[1] + TICK_HZ, len(delivered)))
+    chart.line((ticks - odor[0]) / TICK_HZ, requested[ticks], TEXT, "asked")
+    chart.line((ticks - odor[0]) / TICK_HZ, delivered[ticks], ORANGE, "delivered")
+    chart.view.setXRange(
+        (ticks[0] - odor[0]) / TICK_HZ, (ticks[-1] - odor[0]) / TICK_HZ, padding=0.01
+    )
 
 
 def _mean_odor(chart: Chart, times_s: Array, values: Array, unit: str) -> None:

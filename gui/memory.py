@@ -33,7 +33,7 @@ class Memory:
         """The user's own copy of a starter, in which protocols can be changed and saved."""
         folder = self.home / "simulated" / kind
         folder.mkdir(parents=True, exist_ok=True)
-        for source in registry.load("starter", kind).glob("*.*"):
+        for source in filter(Path.is_file, registry.load("starter", kind).iterdir()):
             if source.name == "rig.toml" or not (folder / source.name).exists():
                 shutil.copyfile(source, folder / source.name)
         return folder / "rig.toml"

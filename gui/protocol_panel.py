@@ -81,7 +81,7 @@ class ProtocolPanel(Panel):
 
     def refresh_controls(self) -> None:
         desk = self.desk
-        if self.changed("inputs", desk.seed, desk.folder):
+        if self.changed("inputs", desk.seed, desk.folder, id(desk.engine and desk.engine.rig)):
             self._typing.start(0)
         enable(desk.engine, self.files, self.open, self.new)
         enable(desk.draft, self.save_as)

@@ -10,8 +10,13 @@ import numpy as np
 
 import rigctl
 from rigctl.analysis.arrays import Array, envelope
+from rigctl.config import records
+from rigctl.config.rig import Rig
+from rigctl.engine import commissioning
 from rigctl.errors import InputError
+from rigctl.model.commissioning import Record
 from rigctl.model.events import TrialRecord
+from rigctl.model.proof import Proof
 from rigctl.model.results import Results, counted
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Channel, Stream
@@ -74,14 +79,15 @@ class Stretch:
         return [self.spikes[unit] for unit in units_of(electrode) if unit in self.spikes]
 
 
-@dataclass(frozen=True, eq=False)
-class Delivered:
-    trial: int
-    times_s: Array
-    requested: Array
-    delivered: Array
-    unit: str
-    error: float | None
+@dataclass(frozen=True)
+class Check:
+    """A commissioning procedure, and what it last found."""
+
+    name: str
+    about: str
+    instructions: str
+    lacks: str | None
+    record: Record | None
 
 
 @dataclass(frozen=True)
@@ -200,8 +206,8 @@ def stretch(path: Path, trial: int | None) -> Stretch:
     )
 
 
-def delivered(path: Path, trial: int | None) -> Delivered | None:
-    return None
+def delivered(path: Path, trial: int | None) -> Proof | None:
+    return None if trial is None else holding(path, trial).delivery(trial)
 
 
 def frame(path: Path, number: int) -> Array:
@@ -219,6 +225,14 @@ def report(path: Path, out: Path, *, on_progress: Callable[[str, float], None]) 
 
 def export(path: Path, out: Path, to: str, *, on_progress: Callable[[str, float], None]) -> Path:
     return rigctl.export(path, out, to=to, on_progress=on_progress)
+
+
+def procedures(rig: Rig, rig_file: Path, simulated: bool) -> list[Check]:
+    latest = {r.procedure: r for r in records.latest(rig_file) if r.simulated == simulated}
+    return [
+        Check(p.name, " ".join(p.about.split()), p.instructions, p.lacks, latest.get(p.name))
+        for p in commissioning.procedures(rig)
+    ]
 
 
 def _streams(session: Session) -> list[Stream]:

@@ -49,7 +49,7 @@ class RigPanel(Panel):
         self.camera = switch(
             "Camera", partial(self._switch, Engine.set_camera), "The camera, and its light."
         )
-        self.devices = TextTable({"Device": 15, "State": 10})
+        self.devices = TextTable({"Device": 15, "State": 10}, wrap=True)
         self.devices.setMinimumHeight(110)
         self._manual = boxed(
             column(

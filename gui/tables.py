@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PyQt5.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PyQt5.QtGui import QColor
-from PyQt5.QtWidgets import QAbstractItemView, QTableView
+from PyQt5.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from .desk import Desk
 from .reading import Shown
@@ -41,7 +41,7 @@ class _Rows(QAbstractTableModel):
 
 
 class TextTable(QTableView):
-    def __init__(self, columns: dict[str, int]) -> None:
+    def __init__(self, columns: dict[str, int], *, wrap: bool = False) -> None:
         """`columns` holds their widths in letters. The last takes what is left."""
         super().__init__()
         self._rows = _Rows(list(columns))
@@ -49,7 +49,9 @@ class TextTable(QTableView):
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setShowGrid(False)
-        self.setWordWrap(False)
+        self.setWordWrap(wrap)
+        if wrap:
+            self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.setTabKeyNavigation(False)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
@@ -67,7 +69,7 @@ class TextTable(QTableView):
         """It stays where it was scrolled to, or follows the end if it was there."""
         if rows != self.rows:
             bar = self.verticalScrollBar()
-            place, at_end = bar.value(), bar.value() == bar.maximum()
+            place, at_end = bar.value(), bar.value() == bar.maximum() and rows[:1] == self.rows[:1]
             self._rows.beginResetModel()
             self._rows.rows = rows
             self._rows.endResetModel()

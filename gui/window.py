@@ -17,6 +17,7 @@ from PyQt5.QtWidgets import (
     QWidget,
 )
 
+from .commission import CommissionPanel
 from .desk import Desk, Rehearsal
 from .fly_view import FlyView
 from .keys import Emergency
@@ -58,9 +59,19 @@ class Window(QMainWindow):
         self.scope, self.preview, self.trial = Scope(desk), Preview(desk), TrialView(desk)
         self.fly, self.mouse = FlyView(desk), MouseView(desk)
         self.spikes, self.rois = SpikeEditor(desk), RoiEditor(desk)
+        self.commission = CommissionPanel(desk)
         self._sides: tuple[list[Panel], ...] = (
             [self.rig, self.subject, self.protocol, self.run, self.review],
-            [self.scope, self.preview, self.fly, self.mouse, self.trial, self.spikes, self.rois],
+            [
+                self.scope,
+                self.preview,
+                self.fly,
+                self.mouse,
+                self.trial,
+                self.spikes,
+                self.rois,
+                self.commission,
+            ],
         )
         self.panels = [panel for side in self._sides for panel in side]
         self.docks: dict[str, QDockWidget] = {}

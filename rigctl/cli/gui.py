@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Sim, Speed
+from .options import Faults, Sim, Speed
 
 
 def command(
@@ -11,9 +11,7 @@ def command(
     rig: Annotated[Path | None, Option(metavar="RIG", help="A rig file to connect to.")] = None,
     sim: Sim = False,
     speed: Speed = "1",
-    fault: Annotated[
-        list[str] | None, Option(metavar="NAME@SECONDS", help="Rehearse a failure.")
-    ] = None,
+    fault: Faults = None,
 ) -> None:
     """Open the window."""
     from rigctl.config import registry

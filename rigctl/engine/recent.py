@@ -12,6 +12,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.analysis.edges import edges
 from rigctl.config.files import PathLike, SubjectLike, load_subject
+from rigctl.delivery.calibration import Calibration
 from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.errors import InputError, RunError
 from rigctl.model.events import Burst, End, Event, FinishReason, encode
@@ -101,6 +102,8 @@ def take(
     if not segments:
         raise RunError("Nothing has streamed yet.")
     streams = [ring.stream for name, ring in engine.rings.items() if name in segments[0]]
+    calibration = Calibration(engine.rig)
+    streams = calibration.streams(streams, calibration.v_per_ppm(None))
     return Recent(about, engine.devices, settings, rois, streams, segments)
 
 

@@ -1,0 +1,122 @@
+"""Guides the user through the commissioning procedures, and shows their plots and verdicts."""
+
+from itertools import cycle
+
+from rigctl.model.commissioning import Record
+
+from . import reading
+from .charts import Chart
+from .desk import Desk
+from .panel import Panel
+from .reading import Check
+from .tables import Row, TextTable
+from .theme import CYCLE, ERROR, GREY, YELLOW
+from .widgets import Choice, Label, boxed, button, column, enable, row
+
+
+class CommissionPanel(Panel):
+    title = "Commission"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.table = TextTable({"Procedure": 11, "Last result": 10})
+        self.findings = TextTable({"Place": 14, "Finding": 10}, wrap=True)
+        self.about, self.graph, self.chart = Label(style=f"color: {GREY}"), Choice(), Chart("")
+        self.one = button("Run this one", lambda: self._queue([self._chosen]))
+        self.all = button("Run all", lambda: self._queue(self._checks))
+        self.instructions = Label(style=f"color: {YELLOW}; font: bold")
+        self.go = button("It is done: go on", self._go)
+        skip = button("Skip it", lambda: self._next(self._waiting[1:]))
+        cancel = button("Cancel", lambda: self._next([]))
+        self._guide = boxed(row(self.instructions, self.go, skip, cancel, grow=self.instructions))
+        left = boxed(column(self.table, row(self.one, self.all), self.about, grow=self.table))
+        left.setFixedWidth(42 * self.fontMetrics().horizontalAdvance("0"))
+        right = column(row("Plot", self.graph, grow=self.graph), self.chart.widget, self.findings)
+        right.setStretch(1, 3)
+        right.setStretch(2, 2)
+        self.stack(self._guide, body := row(left, right, grow=right), grow=body)
+        self._checks: list[Check] = []
+        self._waiting: list[Check] = []
+        self._followed: set[str] = set()
+        self._latest = ""
+
+    def rig_changed(self) -> None:
+        self._checks, self._waiting = [], []
+
+    def refresh(self) -> None:
+        desk, engine = self.desk, self.desk.engine
+        if self.changed("rig", id(engine and engine.rig)) and engine:
+            args = engine.rig, desk.rig_path, engine.simulated
+            desk.reader.do(reading.procedures, *args, then=self._list, topic="procedures")
+        self.table.fill([_row(check) for check in self._checks])
+        self._guide.setVisible(bool(self._waiting))
+        chosen = self._chosen
+        enable(desk.ready and not self._waiting and chosen and not chosen.lacks, self.one)
+        enable(desk.ready and not self._waiting and self._checks, self.all)
+        enable(desk.ready, self.go)
+        if self.changed("chosen", id(chosen), self.graph.currentText()):
+            self._show(chosen)
+
+    @property
+    def _chosen(self) -> Check | None:
+        rows = [index.row() for index in self.table.selectionModel().selectedRows()]
+        return self._checks[rows[0]] if rows and rows[0] < len(self._checks) else None
+
+    def _list(self, checks: list[Check]) -> None:
+        self._checks, names = checks, [check.name for check in checks]
+        self.table.fill([_row(check) for check in checks])
+        self.table.selectRow(names.index(self._latest) if self._latest in names else 0)
+
+    def _show(self, check: Check | None) -> None:
+        record = check.record if check else None
+        self.about.setText(check.about if check else "")
+        self.findings.fill(
+            [
+                ((f.place, f.text if f.ok else f"PROBLEM: {f.text}"), None if f.ok else ERROR)
+                for f in (record.findings if record else ())
+            ]
+        )
+        graphs = {graph.title: graph for graph in record.graphs} if record else {}
+        self.graph.offer(graphs)
+        if not (graph := graphs.get(self.graph.currentText())):
+            unrun = "Run it to see its plots." if self.desk.engine else "Connect a rig first."
+            self.chart.say("It has no plot." if record else unrun)
+            return
+        self.chart.begin(graph.x_label, graph.y_label)
+        for curve, colour in zip(graph.curves, cycle(CYCLE)):
+            (self.chart.dots if curve.points else self.chart.line)(
+                curve.x, curve.y, colour, curve.label
+            )
+        self.chart.view.enableAutoRange()
+
+    def _queue(self, checks: list[Check | None] | list[Check]) -> None:
+        self._followed.clear()
+        self._next([check for check in checks if check and not check.lacks])
+
+    def _next(self, checks: list[Check]) -> None:
+        self._waiting = checks
+        if checks and checks[0].instructions in self._followed:
+            self._go()
+        elif checks:
+            self.instructions.setText(f"Before {checks[0].name}: {checks[0].instructions}")
+            self.desk.wanted.emit(self.title)
+
+    def _go(self) -> None:
+        (check, *rest), self._waiting = self._waiting, []
+        desk, stops = self.desk, self.desk.n_stops
+        self._followed.add(check.instructions)
+
+        def done(records: list[Record]) -> None:
+            self._latest, desk.news = check.name, records[0].verdict
+            desk.record(desk.news)
+            self._next(rest if desk.n_stops == stops else [])
+
+        title = f"Commissioning: {check.name}" + f", and then {len(rest)} more" * bool(rest)
+        desk.command(lambda rig: rig.commission([check.name], desk.rig_path), title, done)
+
+
+def _row(check: Check) -> Row:
+    if not (record := check.record):
+        return (check.name, f"needs {check.lacks}" if check.lacks else "not run yet"), GREY
+    verdict = f"{'passed' if record.passed else 'FAILED'}, {record.when:%Y-%m-%d %H:%M}"
+    return (check.name, verdict), None if record.passed else ERROR
