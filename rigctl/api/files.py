@@ -13,7 +13,7 @@ from rigctl.config import files
 from rigctl.config.files import Overrides, PathLike, SubjectLike
 from rigctl.engine import locks
 from rigctl.errors import InputError
-from rigctl.exchange.progress import Progress, quiet
+from rigctl.exchange.progress import Progress, analysing, quiet
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage import nodes
 from rigctl.storage.create import drafted
@@ -81,7 +81,7 @@ def import_files(
 
             restore(Path(nwb), draft, changes, subject, of_subject, progress)
         session = Session(draft)
-        analyse_stored(session, live_path(draft))
+        analyse_stored(session, live_path(draft), analysing(session, progress))
     return Session(out)
 
 
@@ -118,7 +118,7 @@ def attach_movie(
         with drafted(folder) as draft:
             edit = write_movie(opened, movies, draft, progress)
     try:
-        return amend(path, replace(edit, values=labels))
+        return amend(path, replace(edit, values=labels), progress)
     except BaseException:
         if len(Session(path).edits) == len(opened.edits):
             shutil.rmtree(folder, ignore_errors=True)
@@ -139,6 +139,8 @@ def export(
     opened = open_session(session)
     if wrong := next((key for key in overrides or {} if not key.startswith("subject.")), None):
         raise InputError(f'Export cannot set {wrong}, but only keys such as "subject.id".')
+    if opened.finish_reason == "interrupted" and locks.is_being_recorded(opened.path):
+        raise InputError(f"{opened.path} is still being recorded. Export it when the run ends.")
     subject = files.load_subject(opened.subject, files.under("subject", overrides))
     opened.about = opened.about | {"subject": subject.model_dump(mode="json")}
     with with_results(opened, None, on_progress or quiet) as analysed:

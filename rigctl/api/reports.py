@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from rigctl.config.files import Overrides, PathLike
 from rigctl.errors import InputError
+from rigctl.exchange.export import new_folder
+from rigctl.exchange.progress import Progress, quiet
 from rigctl.storage.session import Session
-
-from .sessions import open_session
 
 
 def analyze(
-    sessions: PathLike | Session | Sequence[PathLike | Session],
+    sessions: PathLike | Session | Iterable[PathLike | Session],
     out: PathLike,
     *,
     overrides: Overrides | None = None,
+    formats: Sequence[str] = ("png",),
+    scheduler: str | None = None,
+    on_progress: Progress | None = None,
 ) -> Path:
-    """Write report.html, results.json, figures and tables to a new folder. Gives the report."""
-    from rigctl.report.build import write_report
-    from rigctl.report.folder import new_folder
+    """Write report.html, results.json, figures and tables to a new folder. Gives the report.
 
-    many: Any = (
-        sessions if isinstance(sessions, Sequence) and not isinstance(sessions, str) else [sessions]
+    A folder stands for the sessions under it. One that is damaged is left out, and named in the
+    report, in results.json and in a logged warning. `scheduler` is a Dask scheduler's address.
+    """
+    from rigctl.report.folder import checked_formats
+    from rigctl.study.finding import sessions_in
+    from rigctl.study.pooling import write_report
+
+    many = (
+        sessions if isinstance(sessions, Iterable) and not isinstance(sessions, str) else [sessions]
     )
-    if not (opened := [open_session(session) for session in many]):
+    paths = sessions_in(one.path if isinstance(one, Session) else Path(one) for one in many)
+    if not paths:
         raise InputError("Give at least one session to analyse.")
+    kinds = checked_formats(formats)
     with new_folder(Path(out)) as draft:
-        write_report(opened, draft, overrides)
+        problems = write_report(
+            paths, draft, overrides or {}, kinds, scheduler, on_progress or quiet
+        )
+    for problem in problems:
+        logging.getLogger("rigctl").warning(problem)
     return Path(out) / "report.html"

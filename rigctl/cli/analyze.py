@@ -5,13 +5,29 @@ from typer import Argument, Option
 
 import rigctl
 
+from .bar import progress_bar
 from .options import AnalysisChanges, overrides
+
+Formats = Annotated[str, Option(metavar="png,svg,pdf", help="Of the figures. PNG always comes.")]
 
 
 def command(
-    sessions: Annotated[list[Path], Argument(metavar="SESSION...")],
+    sessions: Annotated[list[Path], Argument(metavar="SESSION...", help="Or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to create.")],
+    formats: Formats = "png",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None,
     changes: AnalysisChanges = None,
 ) -> None:
     """Write a self-contained HTML report, with its figures, tables and results.json."""
-    print(f"Wrote {rigctl.analyze(sessions, out, overrides=overrides(changes))}")
+    with progress_bar() as on_progress:
+        report = rigctl.analyze(
+            sessions,
+            out,
+            overrides=overrides(changes),
+            formats=formats,
+            scheduler=scheduler,
+            on_progress=on_progress,
+        )
+    print(f"Wrote {report}")

@@ -147,7 +147,7 @@ class _Timed:
         if covered_s * _MAX_MISSING_FACTOR < self.last - self.first:
             raise InputError(
                 f"{self.path}: most samples are {self.typical:g} s apart, but they cover under a "
-                f"tenth of the {self.last - self.first:g} s. Save each stretch as a file of its own."
+                f"tenth of the {self.last - self.first:g} s. Save each stretch as its own file."
             )
         rate_hz = like_hz or float(f"{(n - 1) / covered_s:.4g}")
         n_rows = int((self.last - self.first) * rate_hz + 1e-6) + 1

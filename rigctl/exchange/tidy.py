@@ -1,21 +1,133 @@
 """Tidy tables, and CSV that a spreadsheet opens safely."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas
 
+from rigctl.analysis.arrays import Array
+from rigctl.storage.array import StoredArray
+from rigctl.storage.derived import INHALATIONS
+from rigctl.storage.segment import Segment
+from rigctl.storage.session import Session
 
-def write_csv(table: pandas.DataFrame, path: Path, *, append: bool = False) -> None:
+from .columns import BLOCK_CELLS
+
+
+def tables_of(session: Session) -> dict[str, pandas.DataFrame]:
+    """Times are on their segment's clock. A table with no rows is left out, except the trials."""
+    segments, results = session.segments, session.results
+    parts = {
+        "spikes": [
+            event_table(segment, array.whole).assign(unit=unit)
+            for segment in segments
+            for unit, array in session.spike_arrays(segment).items()
+        ],
+        "inhalations": [
+            event_table(segment, found.whole)
+            for segment in segments
+            if (found := session.derived.streams(segment.index).get(INHALATIONS)) is not None
+        ],
+        "notes": [_rows(session.notes, "segment", "time_s", "author", "text")],
+        "gaps": [_rows(session.gaps, "segment", "stream", "time_s", "stop_s", "reason")],
+        "lnp": [_scalars(results.get("lnp", {}), "unit").drop(columns="arrays", errors="ignore")],
+        "kernels": [_kernels(session, u, m["arrays"]) for u, m in results.get("lnp", {}).items()],
+        "conditions": [_scalars(results.get("glomeruli", {}), "condition")],
+        "latencies": [_latencies(*item) for item in results.get("glomeruli", {}).items()],
+        "trial-latencies": list(_trial_latencies(session)),
+    }
+    joined = {
+        name: pandas.concat(found, ignore_index=True) for name, found in parts.items() if found
+    }
+    return {"trials": session.trial_table()} | {n: t for n, t in joined.items() if len(t)}
+
+
+def trial_at(segment: Segment, times_s: Array) -> Array:
+    """The trial that each time lies in, or NaN."""
+    trials = segment.log.trials
+    starts, stops, numbers = np.array(
+        [(-np.inf, -np.inf, 0)] + [(t.start_s, t.stop_s, t.index) for t in trials]
+    ).T
+    latest = np.searchsorted(starts, times_s + 1e-9, side="right") - 1
+    return np.where(times_s + 1e-9 < stops[latest], numbers[latest], np.nan)
+
+
+def event_table(segment: Segment, times_s: Array) -> pandas.DataFrame:
+    """On the segment's clock, like the table of trials."""
+    columns = {"segment": segment.index, "trial": trial_at(segment, times_s), "time_s": times_s}
+    return pandas.DataFrame(columns).astype({"trial": "Int64"})
+
+
+def ranges(array: StoredArray) -> list[tuple[int, int]]:
+    """Rows to read at a time: whole chunks, of a few MB."""
+    step = array.chunk_rows * max(1, 4 * BLOCK_CELLS // (array.chunk_rows * array.stream.row_bytes))
+    return [(start, min(start + step, len(array))) for start in range(0, len(array), step)]
+
+
+def in_units(segment: Segment, array: StoredArray, start: int, stop: int) -> list[Array]:
+    """Each channel as `Session.signal` gives it, which corrects a stimulus."""
+    stream, rows = array.stream, array.read(start, stop)
+    return [
+        segment.signal(channel.name, stream.time_of(start), stream.time_of(stop))
+        if channel.kind == "stimulus"
+        else channel.in_unit(rows[:, k])
+        for k, channel in enumerate(stream.channels)
+    ]
+
+
+def write_csv(table: pandas.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.rename(columns=_as_text)
     for k, dtype in enumerate(safe.dtypes):
         if dtype.kind not in "fiub":
             safe.isetitem(k, safe.iloc[:, k].astype(object).map(_as_text).to_numpy())
-    safe.to_csv(
-        path, index=False, header=not append, mode="a" if append else "w", encoding="utf-8-sig"
-    )
+    safe.to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def _rows(events: list[Any], *names: str) -> pandas.DataFrame:
+    return pandas.DataFrame([[getattr(e, name) for name in names] for e in events], columns=names)
+
+
+def _scalars(found: dict[str, dict[str, Any]], key: str) -> pandas.DataFrame:
+    return pandas.DataFrame(
+        {key: name}
+        | {k: np.nan if v is None else v for k, v in one.items() if not isinstance(v, list | dict)}
+        for name, one in found.items()
+    )
+
+
+def _kernels(session: Session, unit: str, prefix: str) -> pandas.DataFrame:
+    lags_s, sta, one, two = (
+        session.derived.array(f"{prefix}_{name}")
+        for name in ("lags_s", "sta", "kernels_1d", "kernels_2d")
+    )
+    columns: dict[str, Any] = {"unit": unit, "lag_s": lags_s, "sta": sta}
+    for names, kernels in ((["kernel"], one), (["stc_1", "stc_2"], two)):
+        columns |= {} if kernels is None else dict(zip(names, kernels, strict=False))
+    return pandas.DataFrame(columns)
+
+
+def _latencies(condition: str, found: dict[str, Any]) -> pandas.DataFrame:
+    rois = np.arange(len(found["latency_s"]))
+    columns = {
+        name: np.array(values, float)
+        for name, values in found.items()
+        if isinstance(values, list) and len(values) == len(rois) and name != "primacy_set"
+    }
+    primary = np.isin(rois, found["primacy_set"])
+    return pandas.DataFrame({"condition": condition, "roi": rois, **columns, "primary": primary})
+
+
+def _trial_latencies(session: Session) -> Iterator[pandas.DataFrame]:
+    latencies, amplitudes = map(session.derived.array, ("trial_latency_s", "trial_amplitude"))
+    if latencies is not None:
+        trials = [trial["trial"] for trial in session.results["imaging"]["trials"]]
+        trial, roi = np.meshgrid(trials, np.arange(latencies.shape[1]), indexing="ij")
+        columns = {"trial": trial, "roi": roi, "latency_s": latencies, "amplitude": amplitudes}
+        yield pandas.DataFrame({k: v.ravel() for k, v in columns.items() if v is not None})

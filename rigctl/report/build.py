@@ -1,85 +1,73 @@
-"""Writes the report of one or more sessions."""
+"""Runs the chapters. One that fails is named, and the rest of the report stands."""
 
 import json
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
+import os
+from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-from rigctl.config.files import Overrides, change_analysis
-from rigctl.exchange.labels import rois_for
-from rigctl.model.results import headlines
+from rigctl.errors import explain
+from rigctl.exchange.progress import Progress
+from rigctl.model.results import Results, headlines
+from rigctl.model.settings import AnalysisSettings
 from rigctl.storage.session import Session
 
 from .chapters import Digest, chapters
-from .folder import Writer, findings, write_page
-from .items import Item, Plot, Table
+from .folder import Writer
+from .items import Failure, Item
 
 
-def write_report(sessions: list[Session], out: Path, overrides: Overrides | None) -> None:
-    sections = []
-    digests: dict[ModuleType, list[Digest]] = defaultdict(list)
-    for number, stored in enumerate(sessions):
-        prefix = f"{number + 1}-" if len(sessions) > 1 else ""
-        with tempfile.TemporaryDirectory() as scratch:
-            session = _analysed(stored, overrides, Path(scratch))
-            sections.append(_section(session, out, prefix))
-            for chapter in chapters():
-                if hasattr(chapter, "digest") and (results := chapter.digest(session)):
-                    digests[chapter].append(Digest(sections[-1]["name"], session.subject, results))
-    simulated = any(session.simulated for session in sessions)
-    pooled = [
-        _write(chapter.TITLE, chapter.pooled(found, session.settings), out, "", simulated)
-        for chapter, found in digests.items()
-    ]
-    found = {
-        "sessions": [
-            {"name": s["name"], "analysis": s["analysis"], **s["info"], **findings(s["chapters"])}
-            for s in sections
-        ],
-        **findings(pooled),
-    }
-    write_page(
-        out, found, title=", ".join(s["name"] for s in sections), sections=sections, pooled=pooled
-    )
-
-
-def _analysed(session: Session, overrides: Overrides | None, scratch: Path) -> Session:
-    """The session with complete results. Any that have to be made anew stay outside it."""
-    settings = change_analysis(session.settings, overrides)
-    if session.derived.complete and settings == session.settings:
-        return session
-    from rigctl.online.pipeline import analyse_stored
-
-    changed = session.with_settings(settings, rois_for(session, settings))
-    return analyse_stored(changed, scratch / "derived")
-
-
-def _section(session: Session, out: Path, prefix: str) -> dict[str, Any]:
+def write_section(session: Session, writer: Writer, progress: Progress) -> dict[str, Any]:
+    """The figures and tables of one session. Gives its part of the page, as plain JSON."""
+    having = [chapter for chapter in chapters() if hasattr(chapter, "items")]
+    written = []
+    for k, chapter in enumerate(having):
+        progress(chapter.TITLE, k / len(having))
+        written.append(writer.write(chapter.TITLE, _guarded(chapter.items, session)))
+    shown = {"index", "condition", "segment", "start_s", "status", "problems"}
+    settings = {key: session.about[key] for key in ("protocol", "analysis", "rig")}
     return {
-        "name": session.path.resolve().name,
         "info": session.info(),
         "analysis": session.about["analysis"],
         "headlines": headlines(session.results),
-        "chapters": [
-            _write(chapter.TITLE, chapter.items(session), out, prefix, session.simulated)
-            for chapter in chapters()
-            if hasattr(chapter, "items")
-        ],
-        "trials": session.trials,
-        "settings": json.dumps(
-            {k: session.about[k] for k in ("protocol", "analysis", "rig")},
-            indent=2,
-            ensure_ascii=False,
-        ),
+        "chapters": written,
+        "trials": [trial.model_dump(mode="json", include=shown) for trial in session.trials],
+        "settings": json.dumps(settings, indent=2, ensure_ascii=False),
     }
 
 
-def _write(
-    title: str, items: Iterable[Item], out: Path, prefix: str, simulated: bool
-) -> dict[str, Any]:
-    named = (replace(i, name=prefix + i.name) if isinstance(i, Plot | Table) else i for i in items)
-    return Writer(out, ["png"], simulated).write(title, named)
+def digests_of(session: Session, failures: list[str]) -> Iterator[tuple[str, Results]]:
+    """By the name of the chapter that will pool them."""
+    for chapter in chapters():
+        try:
+            results = chapter.digest(session) if hasattr(chapter, "digest") else None
+        except Exception as error:
+            failures.append(f"{chapter.TITLE} leaves it out of the pool. {explain(error)}")
+        else:
+            if results:
+                yield _name(chapter), results
+
+
+def write_pooled(
+    digests: dict[str, list[Digest]], settings: AnalysisSettings, writer: Writer, progress: Progress
+) -> list[dict[str, Any]]:
+    having = [chapter for chapter in chapters() if _name(chapter) in digests]
+    written = []
+    for k, chapter in enumerate(having):
+        progress(f"Pooling: {chapter.TITLE}", k / len(having))
+        items = _guarded(chapter.pooled, digests[_name(chapter)], settings)
+        written.append(writer.write(chapter.TITLE, items))
+    return written
+
+
+def _name(chapter: ModuleType) -> str:
+    return chapter.__name__.rpartition(".")[2]
+
+
+def _guarded(make: Callable[..., Iterable[Item]], *args: Any) -> Iterator[Item]:
+    try:
+        yield from make(*args)
+    except Exception as error:
+        if os.environ.get("RIGCTL_DEBUG"):
+            raise
+        yield Failure(explain(error))

@@ -4,8 +4,7 @@ import base64
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,13 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from rigctl.errors import InputError, suggest
+from rigctl.errors import InputError, explain, suggest
+from rigctl.exchange.export import new_folder
 from rigctl.exchange.tidy import write_csv
 from rigctl.model.results import plain
-from rigctl.storage.create import drafted
 
-from .items import Finding, Item, Missing, Plot, Table
-from .style import RC, RED
+from .items import Failure, Finding, Item, Missing, Plot, Table
+from .style import RC, RED, plain_log_ticks
 
 FORMATS = ("png", "svg", "pdf")
 # Without a date, the same figure is the same file.
@@ -58,15 +57,6 @@ def checked_formats(formats: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in FORMATS if name == "png" or name in names)
 
 
-@contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
-    with suppress(OSError):
-        out.rmdir()  # only if it is empty
-    with drafted(out) as draft:
-        draft.mkdir()
-        yield draft
-
-
 @dataclass
 class Writer:
     out: Path
@@ -76,17 +66,17 @@ class Writer:
 
     def write(self, title: str, items: Iterable[Item]) -> dict[str, Any]:
         """Gives the chapter as plain JSON."""
-        chapter: dict[str, Any] = {"title": title, "figures": [], "findings": [], "missing": []}
-        self.add(chapter, items)
-        return chapter
-
-    def add(self, chapter: dict[str, Any], items: Iterable[Item]) -> None:
+        chapter: dict[str, Any] = {"title": title, "figures": [], "findings": []}
+        chapter |= {"missing": [], "failures": []}
         with matplotlib.rc_context(RC), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             for item in items:
                 match item:
                     case Plot():
-                        chapter["figures"].append(self._save(item))
+                        try:
+                            chapter["figures"].append(self._save(item))
+                        except (ValueError, ArithmeticError) as error:  # it is drawn only now
+                            chapter["failures"].append(f"{item.name}: {explain(error)}")
                     case Table():
                         write_csv(item.rows, self._path("tables", item.name, "csv"))
                     case Finding():
@@ -94,8 +84,12 @@ class Writer:
                         chapter["findings"].append(found)
                     case Missing():
                         chapter["missing"].append(item.text)
+                    case Failure():
+                        chapter["failures"].append(item.text)
+        return chapter
 
     def _save(self, plot: Plot) -> dict[str, str]:
+        plain_log_ticks(plot.figure)
         if self.simulated:
             plot.figure.supxlabel("Simulated data", x=0.995, ha="right", fontsize=8, color=RED)
         paths = [self._path("figures", plot.name, suffix) for suffix in self.formats]

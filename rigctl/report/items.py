@@ -36,4 +36,11 @@ class Missing:
     text: str
 
 
-Item = Plot | Table | Finding | Missing
+@dataclass(frozen=True)
+class Failure:
+    """Why a chapter stopped. The report makes this itself, from the chapter's error."""
+
+    text: str
+
+
+Item = Plot | Table | Finding | Missing | Failure

@@ -91,10 +91,16 @@ def create_array(path: Path, stream: Stream, chunk_rows: int | None = None) -> N
             {"name": "blosc", "configuration": blosc | {"typesize": dtype.itemsize}},
             {"name": "crc32c"},  # blosc alone reads a flipped bit without complaint
         ],
-        "dimension_names": list(stream.dimensions),
+        "dimension_names": [_own(stream, name) for name in stream.dimensions],
         "attributes": stream.model_dump(mode="json"),
     }
     write_node(path, node)
+
+
+def _own(stream: Stream, dimension: str) -> str:
+    """xarray takes a name to mean one length throughout a group, so most carry their array's."""
+    shared = dimension in ("frame", "row", "column", "roi") or stream.name.endswith(".zarr")
+    return dimension if shared else f"{stream.name}_{dimension}"
 
 
 def chunk_rows_of(node: Mapping[str, Any]) -> int:

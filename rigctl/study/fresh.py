@@ -7,8 +7,10 @@ from pathlib import Path
 
 from rigctl.config.files import Overrides, change_analysis
 from rigctl.exchange.labels import rois_for
-from rigctl.exchange.progress import Progress
+from rigctl.exchange.progress import Progress, analysing
 from rigctl.storage.session import Session
+
+_ONLY_FOR_POOLING = {"order_code"}
 
 
 @contextmanager
@@ -17,11 +19,12 @@ def with_results(
 ) -> Iterator[Session]:
     """Any that have to be made anew stay outside the session, and last only for the block."""
     settings = change_analysis(session.settings, overrides)
-    if session.derived.complete and settings == session.settings:
-        yield session
+    new, old = (s.model_dump(exclude=_ONLY_FOR_POOLING) for s in (settings, session.settings))
+    if session.derived.complete and new == old:
+        yield session.with_settings(settings, session.given_rois)
         return
     from rigctl.online.pipeline import analyse_stored
 
     changed = session.with_settings(settings, rois_for(session, settings))
     with tempfile.TemporaryDirectory() as scratch:
-        yield analyse_stored(changed, Path(scratch) / "derived")
+        yield analyse_stored(changed, Path(scratch) / "derived", analysing(changed, progress))

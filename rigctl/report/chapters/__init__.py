@@ -3,7 +3,10 @@
 - `items(session)`: what it shows of one session, which may be nothing.
 - `digest(session)`: the little that pooling needs of one session, as `Results`, or None.
 - `pooled(digests, settings)`: what it shows of all sessions together, even if there is only one.
-  `digests` holds a `Digest` for each session that gave one.
+  `digests` holds a `Digest` for each session that gave one. Its arrays are read from disk each
+  time that they are asked for.
+
+A chapter that raises is named in the report, which keeps what it had given and goes on.
 """
 
 import pkgutil

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rigctl.exchange.tidy import tables_of
 from rigctl.report import signals
 from rigctl.report.items import Item, Table
 from rigctl.storage.session import Session
@@ -11,4 +12,4 @@ ORDER, TITLE = 0, "Recording"
 
 def items(session: Session) -> Iterator[Item]:
     yield from signals.first_trial(session)
-    yield Table("trials", session.trial_table())
+    yield from (Table(name, rows) for name, rows in tables_of(session).items())

@@ -1,0 +1,88 @@
+"""The sampled signals of an NWB file: what was measured, commanded and requested."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.streams import Channel
+from rigctl.storage.array import StoredArray
+from rigctl.storage.segment import Segment
+
+from .nwb_draft import Draft
+from .nwb_series import KIND
+from .tidy import ranges
+
+COUNTS = np.arange(-(2**15), 2**15)
+_VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "µV": 1e-6, "μV": 1e-6}
+
+
+def add(draft: Draft) -> None:
+    electrodes = _electrodes(draft)
+    for segment in draft.session.segments:
+        for array in segment.arrays.values():
+            if array.stream.rate_hz and len(array):
+                _add_stream(draft, segment, array, electrodes)
+
+
+def is_curved(channel: Channel) -> bool:
+    """NWB scales counts only by a line, so those of a polynomial are stored in their unit."""
+    return any(channel.scaling[2:])
+
+
+def _electrodes(draft: Draft) -> list[str]:
+    channels = draft.session.channels.items()
+    names = [name for name, c in channels if c.kind == "electrode" and c.unit in _VOLTS]
+    if names:
+        device = draft.file.create_device(name="amplifier", description="See data_collection.")
+        place = draft.session.subject.cell or "unknown"
+        group = draft.file.create_electrode_group("electrodes", "The rig's.", place, device)
+        for _ in names:
+            draft.file.add_electrode(group=group, location=place)
+    return names
+
+
+def _add_stream(draft: Draft, segment: Segment, array: StoredArray, electrodes: list[str]) -> None:
+    stream, several = array.stream, len(draft.session.segments) > 1
+    together = stream.channels[0].kind == "trace"  # hundreds of ROIs make one series
+    times = {
+        "rate": stream.rate_hz,
+        "starting_time": draft.starts_s[segment.index] + stream.start_s,
+    }
+    targets, paths = [], []
+    for channel in stream.channels[:1] if together else stream.channels:
+        own = stream.name if together else channel.name
+        name = draft.name(own + f"_segment_{segment.index}" * several)
+        offset, gain = (0.0, 1.0) if is_curved(channel) else channel.scaling[:2]
+        shape = (len(array), *stream.row_shape) if together else (len(array),)
+        targets.append(draft.empty(shape, "float64" if is_curved(channel) else stream.dtype))
+        what = ", ".join(c.name for c in stream.channels) if together else channel.name
+        about = {"name": name, "data": targets[-1], "comments": KIND + channel.kind, **times}
+        about["description"] = f"{what}, as recorded."
+        if channel.name in electrodes:
+            volts = _VOLTS[channel.unit]
+            region = draft.file.create_electrode_table_region([electrodes.index(own)], own)
+            series = draft.pynwb.ecephys.ElectricalSeries(
+                electrodes=region, conversion=gain * volts, offset=offset * volts, **about
+            )
+        else:
+            series = draft.pynwb.TimeSeries(
+                unit=channel.unit, conversion=gain, offset=offset, **about
+            )
+        commanded = channel.kind == "command"
+        (draft.file.add_stimulus if commanded else draft.file.add_acquisition)(series)
+        paths.append(f"{'stimulus/presentation' if commanded else 'acquisition'}/{name}/data")
+    draft.house(array, {"columns": paths})
+    draft.later(partial(_columns, array, targets, together))
+
+
+def _columns(
+    array: StoredArray, targets: list[Any], together: bool
+) -> Iterator[list[tuple[Any, Array]]]:
+    for start, stop in ranges(array):
+        rows = array.read(start, stop)
+        columns = zip(array.stream.channels, rows.T, strict=True)
+        parts = [rows] if together else [c.in_unit(x) if is_curved(c) else x for c, x in columns]
+        yield list(zip(targets, parts, strict=True))
