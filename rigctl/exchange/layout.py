@@ -91,19 +91,23 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
 
 
 def _first_row(rows: list[list[str]], header_rows: int) -> int | None:
-    """Of a table with text in it. Titles are narrower than its header, or lie above that."""
-    filled = [sum(map(bool, cells)) for cells in rows]
-    share = 2 * max(header_rows, 1)  # upper header rows may be of merged cells
-    least = min(max(filled[-9:], default=0), max(2, max(filled[-9:], default=0) // share))
-    wide = next((n for n, count in enumerate(filled) if count >= least or not rows[n][0]), 0)
-    start, numeric = wide + header_rows, _numeric_columns(rows)
-    for n in range(start, len(rows) if numeric else 0):
-        cells = [rows[n][k] for k in numeric if k < len(rows[n])]
-        if any(map(is_number, cells)) or all(cell in MISSING for cell in cells):
+    """Of a table with text in it. A title leaves columns unnamed, or lies over another header."""
+    counts = Counter(k for cells in rows[-9:] for k, cell in enumerate(cells) if cell and k)
+    used = [k for k, n in counts.items() if 2 * n > max(counts.values())]
+
+    def is_title(cells: list[str]) -> bool:
+        unnamed = sum(k >= len(cells) or not cells[k] for k in used)
+        # Of several header rows, the upper ones may hold merged cells.
+        return unnamed > len(used) / 3 if header_rows == 1 else 0 < unnamed == len(used)
+
+    start = header_rows + next((n for n, cells in enumerate(rows) if not is_title(cells)), 0)
+    numeric = _numeric_columns(rows)
+    # A row of words over several columns of numbers is no data, but the true header.
+    while header_rows and start < len(rows) and len(numeric) > 1:
+        cells = [rows[start][k] for k in numeric if k < len(rows[start])]
+        if any(map(is_number, cells)) or len(set(cells) - set(MISSING)) < 2:
             break
-        # Words over every column of numbers: a header if it is the only row of the kind.
-        if filled[n] > filled[start - 1] or filled[start - 1] > filled[-1] or len(numeric) > 2:
-            start = n + 1
+        start += 1
     return start if start < len(rows) else None
 
 

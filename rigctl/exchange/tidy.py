@@ -1,6 +1,6 @@
 """Tidy tables, and CSV that a spreadsheet opens safely."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +44,12 @@ def tables_of(session: Session) -> dict[str, pandas.DataFrame]:
     return {"trials": session.trial_table()} | {n: t for n, t in joined.items() if len(t)}
 
 
-def trial_at(segment: Segment, times_s: Array) -> Array:
-    """The trial that each time lies in, or NaN."""
-    trials = segment.log.trials
-    starts, stops, numbers = np.array(
-        [(-np.inf, -np.inf, 0)] + [(t.start_s, t.stop_s, t.index) for t in trials]
-    ).T
-    latest = np.searchsorted(starts, times_s + 1e-9, side="right") - 1
-    return np.where(times_s + 1e-9 < stops[latest], numbers[latest], np.nan)
+def trial_at(segment: Segment, places: Array, place_of: Callable[[float], float] = float) -> Array:
+    """The trial that each time lies in, or NaN. With `place_of`, times may be sample numbers."""
+    rows = [(place_of(t.start_s), place_of(t.stop_s), t.index) for t in segment.log.trials]
+    starts, stops, numbers = np.array([(-np.inf, -np.inf, 0), *rows]).T
+    latest = np.searchsorted(starts, places, side="right") - 1
+    return np.where(places < stops[latest], numbers[latest], np.nan)
 
 
 def event_table(segment: Segment, times_s: Array) -> pandas.DataFrame:

@@ -1,7 +1,6 @@
 """A session as a folder of tidy tables."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,36 +28,32 @@ def write(session: Session, out: Path, progress: Progress) -> None:
         stream = array.stream
         headers = [f"{channel.name} ({channel.unit})" for channel in stream.channels]
         for start, stop in ranges(array):
-            times_s = stream.start_s + np.arange(start, stop) / (stream.rate_hz or 1)
-            columns = in_units(segment, array, start, stop)
-            _append(out / f"signals-{stream.name}.csv", headers, segment, times_s, columns, array)
+            samples = np.arange(start, stop)
+            times_s = stream.start_s + samples / (stream.rate_hz or 1)
+            columns = [trial_at(segment, samples, stream.index_at), times_s]
+            columns += in_units(segment, array, start, stop)
+            _append(out / f"signals-{stream.name}.csv", headers, segment, columns, array)
             done += stop - start
             progress("Writing signals", done / total)
     for segment in session.segments:
         if (traces := session.derived.streams(segment.index).get(TRACES)) is not None:
-            times_s = segment.frame_times_s()
+            headers = [f"roi_{k}" for k in range(traces.stream.row_shape[0])]
+            frame_times_s = segment.frame_times_s()
             for start, stop in ranges(traces):
-                rows = traces.read(start, stop)
-                headers = [f"roi_{k}" for k in range(rows.shape[1])]
-                _append(
-                    out / "roi-traces.csv", headers, segment, times_s[start:stop], rows.T, traces
-                )
+                times_s = frame_times_s[start:stop]
+                columns = [trial_at(segment, times_s), times_s, traces.read(start, stop)]
+                _append(out / "roi-traces.csv", headers, segment, columns, traces)
 
 
 def _append(
-    path: Path,
-    headers: list[str],
-    segment: Segment,
-    times_s: Array,
-    columns: Iterable[Array],
-    source: StoredArray,
+    path: Path, headers: list[str], segment: Segment, columns: list[Array], source: StoredArray
 ) -> None:
     """One format call for many rows takes a fraction of pandas' time."""
     if not path.exists():
         write_csv(pandas.DataFrame(columns=["segment", "trial", "time_s", *headers]), path)
     number = ",%r" if source.stream.dtype == "float64" else ",%.7g"
     line = f"{segment.index},%.0f,%.12g{number * len(headers)}\n"
-    rows = np.column_stack([trial_at(segment, times_s), times_s, *columns])
+    rows = np.column_stack(columns)
     with path.open("a", encoding="utf-8") as file:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
