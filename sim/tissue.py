@@ -27,7 +27,8 @@ class _Wander:
     """Gaussian noise of unit variance that forgets with a time constant."""
 
     def __init__(self, rng: np.random.Generator, tau_s: float, n: int) -> None:
-        self._rng, self._tau_s, self._values = rng, tau_s, rng.standard_normal(n)
+        self._rng, self._tau_s = rng, tau_s
+        self._values: Floats = rng.standard_normal(n)
 
     def after(self, seconds: float) -> Floats:
         keep = np.exp(-seconds / self._tau_s)

@@ -36,7 +36,8 @@ class Tracker:
     def __call__(self, frame: Array) -> Array:
         """No shift is given for a frame that does not show the template, as in the dark."""
         shift, height = self._peak(self._binned(frame))
-        return (shift - self._own) * self._factor * (height > 0.1 * self._own_height)
+        seen = height > 0.1 * self._own_height
+        return np.asarray((shift - self._own) * self._factor * seen)
 
     def _binned(self, frame: Array) -> Array:
         k = self._factor

@@ -118,14 +118,14 @@ def _components(x: Array) -> Array:
 
 
 def _lags(n: int) -> Array:
-    return np.abs(np.arange(n) - np.arange(n)[:, None])
+    return np.asarray(np.abs(np.arange(n) - np.arange(n)[:, None]))
 
 
 def _fitted(changes: Array, pairs: Array) -> Array:
     """A valid covariance, as a sum of white, rough and smooth noise, from a measured variogram."""
     lags = np.arange(len(pairs))
     if not (changes[1:] > 0).any():
-        return (lags == 0).astype(float)
+        return np.where(lags == 0, 1.0, 0.0)
     span = np.flatnonzero(pairs)[-1]
     used = np.unique(np.geomspace(1, max(1, 0.8 * span), 20).astype(int))
     scales = 2.0 ** np.arange(np.log2(4 * span))

@@ -40,7 +40,8 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
     traces = trials.mean(axis=0)
     level = traces[:, (times < 0) & (times >= -max(REST_S, 3.5 * step))].mean(axis=1, keepdims=True)
     smooth = ndimage.gaussian_filter1d(traces - level, 0.015 / step, axis=1, mode="nearest")
-    anchors = _first_rise(smooth, (times >= 0) & (times <= window_s + 0.1), np.sqrt(variance), step)
+    doubt = np.maximum(np.sqrt(variance)[:, None], trials.std(axis=0) / np.sqrt(len(trials)))
+    anchors = _first_rise(smooth, (times >= 0) & (times <= window_s + 0.1), doubt, step)
 
     reach = max(_SEARCH_S, 4 * step)
     leads = np.linspace(-0.01, reach, round(_SEARCH_S / _ONSET_STEP_S) + 6)
@@ -195,7 +196,7 @@ def _jitter(trials: Array, smooth: Array, index: Array, variance: Array, noise: 
     return float(jitter)
 
 
-def _first_rise(smooth: Array, searched: Array, sd: Array, step: float) -> Array:
+def _first_rise(smooth: Array, searched: Array, doubt: Array, step: float) -> Array:
     """The frame at which a trace is well up its first rise. Later sniffs add rises of their own."""
     n, frames = max(2, round(_RISE_S / 2 / step)), np.arange(smooth.shape[1])
     lasting = ndimage.minimum_filter1d(smooth, n, axis=1, mode="nearest", origin=-(n // 2))
@@ -203,8 +204,8 @@ def _first_rise(smooth: Array, searched: Array, sd: Array, step: float) -> Array
     top = smooth.max(axis=1, keepdims=True)
     # Noise may reach as high as a weak response, but does not stay there.
     main = ((smooth >= 0.4 * top) & (lasting >= 0.3 * top) | (smooth == top)).argmax(axis=1)
-    # A smaller, earlier rise counts only if it is clear of the noise.
-    clear = lasting >= np.maximum(3 * sd[:, None], 0.1 * top)
+    # A smaller, earlier rise counts only if it is clear of the noise, and the trials agree on it.
+    clear = lasting >= np.maximum(3 * doubt, 0.1 * top)
     begun = np.where(clear.any(axis=1), clear.argmax(axis=1), len(frames))[:, None]
     first = (frames >= begun) & (frames <= begun + _RISE_S / step)
     up = first & (smooth >= 0.4 * np.where(first, smooth, 0).max(axis=1, keepdims=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from scipy import fft, ndimage, optimize
@@ -29,7 +30,7 @@ class Pose:
         back = -_turn(-self.angle) @ self.shift_px
         return Pose(-self.angle, (back[0], back[1]), self.match)
 
-    def pull(self, other: Array, order: int = 0) -> Array:
+    def pull(self, other: Array, order: Literal[0, 1] = 0) -> Array:
         """The other field's image, or labels, as they lie in the reference."""
         turn, middle = _turn(self.angle), (np.array(other.shape) - 1) / 2
         offset = middle + self.shift_px - turn @ middle
@@ -61,7 +62,7 @@ def find_pose(reference: Array, other: Array) -> Pose:
         return -np.nan_to_num(pearson(fixed[seen], pulled[seen])) if seen.mean() > 0.3 else 0.0
 
     start = np.array(max(guesses)[1:])
-    options = {"initial_simplex": start + np.eye(4, 3), "xatol": 0.02}
+    options: Any = {"initial_simplex": start + np.eye(4, 3), "xatol": 0.02}
     best = optimize.minimize(mismatch, start, method="Nelder-Mead", options=options)
     if -best.fun < max(_LEAST_MATCH, _CHANCE_PX / min(fixed.shape)):  # small fields match by chance
         raise InputError(

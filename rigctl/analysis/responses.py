@@ -116,7 +116,7 @@ def _without_shared(
     noise = noise_of(odor, air, rests)
     if not (shared := SharedNoise([rests, _deviations(air)], variance, times[1] - times[0])):
         return odor, air, noise
-    n = len(odor)
+    n = float(len(odor))
     if len(air):
         evoked, n = evoked - air.mean(axis=0) @ probes, 1 / (1 / n + 1 / len(air))
     silent = np.abs(evoked / _chance(noise, probes)).max(axis=1) < _QUIET_Z / np.sqrt(n)

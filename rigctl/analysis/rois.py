@@ -49,8 +49,8 @@ def typical_diameter(image: Array) -> float:
     small = image[: rows * k, : columns * k].reshape(rows, k, columns, k).mean(axis=(1, 3))
     sizes, heights = _DIAMETERS_PX[max(min(rows, columns) / 2, 4) >= _DIAMETERS_PX], []
     for size in sizes:
-        blobs = _blobs(small, size)
-        heights.append(blobs.max())
+        # Noise alone gives spots, and the smaller the higher.
+        heights.append(max(_blobs(small, size).max() - 5 * _white(small, size), 0))
         if heights[-1] < 0.85 * max(heights):  # anything larger is a group of them
             break
     return float(k * sizes[np.argmax(heights)])
@@ -61,9 +61,8 @@ def find_resting(image: Array, *, diameter_px: float | None = None) -> Array:
     image = np.asarray(image, dtype=np.float64)
     diameter_px = diameter_px or typical_diameter(image)
     blobs = _blobs(image, diameter_px)
-    # Smoothing over a blob leaves less than 1 / diameter of the pixel noise.
-    noise = robust_sd(np.diff(image)) / np.sqrt(2) / diameter_px
-    floor = max(6 * noise, 0.3 * float(np.quantile(blobs, 0.98)), 2e-3 * abs(image.mean()))
+    noise = _white(image, diameter_px)
+    floor = max(8 * noise, 0.3 * float(np.quantile(blobs, 0.98)), 2e-3 * abs(image.mean()))
     return _discs(blobs, floor, diameter_px)
 
 
@@ -78,8 +77,8 @@ def find_responsive(maps: Sequence[Array], *, diameter_px: float | None = None) 
     for image in maps:
         blobs = _blobs(image, diameter_px)
         # Responses spoil the spread of the blobs, but hardly that between neighbouring pixels.
-        white = 0.5 * robust_sd(np.diff(image)) / np.sqrt(2) / diameter_px
-        noise = np.clip(robust_sd(blobs), white, 2.5 * white)
+        white = _white(image, diameter_px)
+        noise = np.clip(robust_sd(blobs), white, 2 * white)
         score = np.maximum(score, blobs / noisier / max(noise, 0.02 * blobs.max(), 1e-9))
     return _discs(score, _RESPONSE_Z, diameter_px)
 
@@ -96,7 +95,7 @@ def merged(labels: Array, others: Array) -> Array:
 
 def with_disc(labels: Array, row: float, column: float, diameter_px: float) -> Array:
     """`labels` with a new ROI on the free pixels of a disc."""
-    rows, columns = np.indices(labels.shape, sparse=True)
+    rows, columns = np.ogrid[: labels.shape[0], : labels.shape[1]]
     inside = np.hypot(rows - row, columns - column) <= diameter_px / 2
     return np.where(inside & (labels == 0), labels.max() + 1, labels)
 
@@ -146,13 +145,14 @@ def _blobs(image: Array, diameter_px: float) -> Array:
     return blobs
 
 
-def _is_peak(blobs: Array, diameter_px: float) -> Array:
-    peaks: Array = blobs == ndimage.maximum_filter(blobs, size=int(diameter_px) | 1)
-    return peaks
+def _white(image: Array, diameter_px: float) -> float:
+    """The SD that independent noise in the image's pixels gives to its blobs."""
+    return float(0.76 * robust_sd(np.diff(image)) / np.sqrt(2) / diameter_px)
 
 
 def _discs(score: Array, floor: float, diameter_px: float) -> Array:
-    peaks, n = ndimage.label(_is_peak(score, diameter_px) & (score > floor))
+    highest = score == ndimage.maximum_filter(score, size=int(diameter_px) | 1)
+    peaks, n = ndimage.label(highest & (score > floor))
     if not n:
         return np.zeros(score.shape, dtype=np.int32)
     pixels = np.indices(score.shape).reshape(2, -1).T

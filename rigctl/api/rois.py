@@ -16,7 +16,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.files import PathLike, change_analysis
 from rigctl.errors import InputError
 from rigctl.exchange.labels import read_labels
-from rigctl.model.edits import ROIS, Edit
+from rigctl.model.edits import ROIS, Edit, holds_rois
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 
@@ -73,7 +73,7 @@ def edit_rois(
         wanted = list(numbers)
         if wrong := [number for number in wanted if number not in range(len(known))]:
             raise InputError(f"{opened.path} has {len(known)} ROIs, from 0, and no {wrong[0]}.")
-        return known[np.array(wanted, int)]
+        return known.take(np.array(wanted, int))
 
     labels = np.where(np.isin(before, ids_of(remove)) | clear, 0, before)
     for group in map(ids_of, merge):
@@ -91,7 +91,7 @@ def edit_rois(
     if find:
         labels = rois.merged(labels, find_rois(opened, diameter_px=diameter_px))
     # The id of an ROI that was removed is not given to another.
-    earlier = [e.values for e in opened.edits if e.kind == ROIS and e.values is not None]
+    earlier = [e.values for e in opened.edits if holds_rois(e) and e.values is not None]
     labels[labels > kept] += max(int(image.max()) for image in [before, *earlier]) - kept
     return opened if np.array_equal(labels, before) else set_rois(opened, labels)
 
@@ -123,7 +123,10 @@ def register_rois(sessions: Sequence[PathLike | Session]) -> list[Session]:
         | {"shift_px": list(pose.shift_px), "reference": opened[0].path.resolve().name}
         for pose in poses
     ]
-    return [amend(s, Edit(ROIS, *e)) for s, *e in zip(opened, edits, common, strict=True)]
+    return [
+        amend(session, Edit(ROIS, details, labels))
+        for session, details, labels in zip(opened, edits, common, strict=True)
+    ]
 
 
 def save_rois(session: PathLike | Session, out: PathLike) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array
-from rigctl.model.edits import ROIS
+from rigctl.model.edits import holds_rois
 from rigctl.model.results import Observation, Results
 from rigctl.storage.derived import DerivedWriter
 from rigctl.storage.session import Session
@@ -47,8 +47,8 @@ class Imaging:
     def __init__(self, session: Session, writer: DerivedWriter) -> None:
         self._settings, self._writer = session.settings.glomeruli, writer
         self._given = session.given_rois
-        edits = [edit for edit in session.edits if edit.kind == ROIS]
-        ours = edits and self._given is not None and np.array_equal(edits[-1].values, self._given)
+        edits = [edit for edit in session.edits if holds_rois(edit)]
+        ours = edits and edits[-1].values is self._given  # and not those of another file
         self._family = edits[-1].details.get("family") if ours else None
         survey = self._given is None and session.about["kind"] != "recording"
         self._movie = Movie(self._settings.correct_motion)

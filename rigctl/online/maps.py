@@ -97,8 +97,10 @@ class Maps:
         if name is not None:
             self._late[name] = _added(self._late.get(name), late)
             seen = sum(mean.n for mean in self._late.values())
-            repeated = seen > len(self._late) and seen >= _LEAST_SURVEY
-            self.surveying &= not repeated and seen < self._settings.survey_trials
+            if self.surveying and seen > len(self._late) and seen >= _LEAST_SURVEY:
+                found = self.responsive_rois()
+                self.surveying = found is None or not found.any()
+            self.surveying &= seen < self._settings.survey_trials
 
     def _images(self, zero_s: float, *, under_way: bool) -> tuple[Array, Array]:
         settings, movie = self._settings, self._movie
