@@ -15,7 +15,7 @@ from .responses import REST_S, Responses
 _ONSET_STEP_S = 0.002
 _SEARCH_S = 0.16
 _RISE_S = 0.12
-_AFTER_S = 0.1  # any more would take in the next sniff
+_AFTER_S = 0.07  # any more would take in the next sniff
 _HALF_RISES_S = np.geomspace(0.006, 0.3, 24)
 # A rise is the impulse response of a chain of lags, here in units of the middle one. Data barely
 # tell a gentle start from a later, abrupt one, so each has a log prior that favours the plain.

@@ -176,6 +176,8 @@ class Recorder:
     def conclude(self, trial: Running, now: int) -> None:
         if (watched := self._watched.pop(trial, None)) is None:
             return
+        if not self._watched:
+            self._tell("doing", None)
         assert trial.stop is not None
         program, first = trial.program, trial.starts[0]
         columns = np.concatenate(watched.blocks).T
