@@ -1,6 +1,7 @@
 """Pulses of several odors and mixtures, with blanks."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -72,7 +73,7 @@ class OdorPanel(Pulses, PanelProtocol):
                 f"The rig file does not hold loading {number}: {reason}\n`rigctl load PROTOCOL "
                 f"--rig RIG --loading {number}` says which vials to change, and records it."
             )
-        whole = {"odors": [], "panel": None, "sheet": None, "loading": None}
+        whole: dict[str, Any] = {"odors": [], "panel": None, "sheet": None, "loading": None}
         return self.model_copy(update=whole | {"stimuli": stimuli, "blank_vial": panel.blank_vial})
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
@@ -92,9 +93,14 @@ class OdorPanel(Pulses, PanelProtocol):
         """The blanks end with the last odor."""
         if self.stop_at_confidence is None:
             return None
-        rule = {"confidence": self.stop_at_confidence, "min_trials": self.min_repeats}
+        stable = partial(
+            glomeruli.stable_primacy,
+            results,
+            confidence=self.stop_at_confidence,
+            min_trials=self.min_repeats,
+        )
         if condition != BLANK:
-            return glomeruli.stable_primacy(results, condition, **rule)
+            return stable(condition)
         conditions = (str(stimulus.condition) for stimulus in self.whole_panel().stimuli)
-        done = all(glomeruli.stable_primacy(results, name, **rule) for name in conditions)
+        done = all(map(stable, conditions))
         return "every odor's primacy set is stable" if done else None

@@ -53,8 +53,8 @@ class _Trials:
 
 def pattern(values: Array) -> Array:
     """Centred and of length 1, so that products are correlations."""
-    centred = values.astype(np.float64) - values.mean(dtype=np.float64)
-    return centred / length if (length := np.linalg.norm(centred)) > 0 else centred
+    centred: Array = values.astype(np.float64) - values.mean(dtype=np.float64)
+    return centred / length if (length := float(np.linalg.norm(centred))) > 0 else centred
 
 
 class Memory:

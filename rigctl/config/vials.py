@@ -40,7 +40,7 @@ def with_vials(text: str, names: Mapping[str, str], headspace_ppm: Mapping[str, 
             del old[name][key]
         old[name].update(facts)
     # The body also holds the comments between the vials.
-    entries = old.value.body if isinstance(old, Table) else old.unwrap().items()
+    entries: Any = old.value.body if isinstance(old, Table) else old.unwrap().items()
     for key, item in entries:
         new.append(names.get(getattr(key, "key", key), key), item)
     document["vials"] = new

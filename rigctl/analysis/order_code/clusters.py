@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage import morphology, segmentation
+from skimage.morphology import local_maxima, reconstruction
+from skimage.segmentation import watershed as flood
 
 from ..arrays import Array
 
@@ -40,14 +41,14 @@ def watershed(coordinates: Array) -> Basins:
     density = ndimage.gaussian_filter(counts, SMOOTHING_BINS, mode="constant")
     markers = np.zeros(density.shape, dtype=int)
     markers.flat[density.argmax()] = 1
-    above_pass = density - morphology.reconstruction(density * markers, density)
+    above_pass = density - reconstruction(density * markers, density)
     second = above_pass.argmax()
     height, peak = above_pass.flat[second], density.flat[second]
     depth = float(height / np.sqrt(2 * peak - height)) if height else 0.0
     if depth:
         markers.flat[second] = 2
-    labels = segmentation.watershed(-density, markers, connectivity=2) - 1
-    n_peaks = ndimage.label(morphology.local_maxima(density), np.ones((3, 3)))[1]
+    labels = flood(-density, markers, connectivity=2) - 1
+    n_peaks = ndimage.label(local_maxima(density), np.ones((3, 3)))[1]
     return Basins(density, corner, labels, int(n_peaks), depth)
 
 

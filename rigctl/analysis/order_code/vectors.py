@@ -58,4 +58,5 @@ def drive(coordinates: Array, q: Array, inverse: Inverse = "pseudoinverse") -> A
 def _standardised(scores: Array) -> Array:
     centred = scores - scores.mean(axis=0)
     length = np.linalg.norm(centred, axis=0)
-    return np.divide(centred, length, out=np.zeros_like(centred), where=length > 1e-9)
+    weights: Array = np.divide(centred, length, out=np.zeros_like(centred), where=length > 1e-9)
+    return weights
