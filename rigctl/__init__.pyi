@@ -2,6 +2,9 @@ from . import analysis as analysis
 from . import delivery as delivery
 from . import errors as errors
 from . import storage as storage
+from .api.codes import hash_report as hash_report
+from .api.codes import navigation_report as navigation_report
+from .api.codes import read_plume as read_plume
 from .api.commissioning import commission as commission
 from .api.commissioning import fit_twin as fit_twin
 from .api.commissioning import twin as twin

@@ -211,12 +211,11 @@ class Courier:
         return _Sent(program, played, "waveform", aims)
 
     def _levelled(self, program: Program, shares: dict[str, Array]) -> _Sent:
-        """Each vial gives the amount of odor that was asked of it."""
+        """Square pulses, each vial's at the mean height that was asked of it."""
         factors = {}
         for vial, share in shares.items():
-            tuner = self._tuners[vial]
-            command = np.pad(shaping.commanded(program, vial, self._rig, self._layout), (0, 5000))
-            given = tuner.response.predict(command).sum() * tuner.strength(command)
+            command = shaping.commanded(program, vial, self._rig, self._layout)
+            given = self._tuners[vial].amount(command)
             factors[vial] = float(share.sum() * self._volts[vial] / given)
         try:
             return _Sent(
@@ -241,9 +240,12 @@ class Courier:
             for vial in shares.keys() - {main}:
                 tuner = self._tuners[vial]
                 own -= tuner.response.predict(commands[vial]) * tuner.strength()
-            key = sent.asked.key if sent.tuning == "waveform" and len(shares) == 1 else None
-            again = self._needs.repeats[sent.asked.key] > 1
-            self._tuners[main].learn(commands[main], own, key, remember=again)
+            tuner, key = self._tuners[main], sent.asked.key
+            again = self._needs.repeats[key] > 1
+            if sent.tuning == "level":
+                tuner.learn_amount(commands[main], own, key, again=again)
+            else:
+                tuner.learn(commands[main], own, key if len(shares) == 1 else None, again=again)
             self._leave_tail(whole)
 
     def _missed(self, record: TrialRecord, error: float, vials: list[str]) -> None:

@@ -120,7 +120,7 @@ def _precision(n_areas: int, n_slopes: int, scale: float, seen: Array) -> Array:
     curve = np.eye(n_slopes) / 0.5**2 + rough(n_slopes, 1) / 0.1**2
     # The curve ends where a straight one would, which leaves the gain to the kernel.
     curve += np.outer(np.diff(_KNOTS), np.diff(_KNOTS)) / 1e-5**2
-    others = np.diag(np.array([*[0.1] * len(SURGE_TIMES_S), 0.02, 100 * np.abs(seen).max()]) ** -2)
+    others = np.diag(np.array([0.02, 0.07, 0.1, 0.03, 0.02, 100 * np.abs(seen).max()]) ** -2)
     return np.asarray(block_diag(kernel, curve, others))
 
 

@@ -15,7 +15,7 @@ from . import plumbing, shaping
 from .calibration import Calibration
 from .program import Program
 
-_CARRIED = 0.9  # of a waveform's variance, by the frequencies that it needs
+_CARRIED = 0.95  # of a waveform's variance, by the frequencies that it needs
 _CLIPPED = 0.005  # of a waveform, which may be cut off at the top
 
 
@@ -97,8 +97,7 @@ class Needs:
 
 
 def _bandwidth_hz(share: Array, smoothed_to_hz: float | None) -> float:
-    """For noise that is flat up to a frequency, this is that frequency."""
     frequencies = np.fft.rfftfreq(len(share), 1 / TICK_HZ)
     spectrum = np.abs(np.fft.rfft(share - share.mean()))
     power = np.cumsum((spectrum * shaping.low_pass(frequencies, smoothed_to_hz)) ** 2)
-    return float(frequencies[np.searchsorted(power, _CARRIED * power[-1])] / _CARRIED)
+    return float(frequencies[np.searchsorted(power, _CARRIED * power[-1])])

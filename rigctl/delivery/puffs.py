@@ -39,8 +39,10 @@ def probe_trial(rig: Rig, vial: str, need: Need) -> Trial:
     phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)
     top = min(need.most, high)
     if plumbing.is_fast(rig, vial) and top > low:
-        steps = probe(ticks(_PROBE_S), TICK_HZ, low, top)
-        steps[0] = low
+        # It starts and ends at the least flow, so that the valve's own edges hardly show.
+        steps = np.pad(
+            probe(ticks(_PROBE_S) - 450, TICK_HZ, low, top), (50, 400), constant_values=low
+        )
         return _between_clean_air(rig, vial, replace(phase, dilution=steps))
     least = min(need.least, top)
     levels = (least, top, (least + top) / 2)

@@ -42,6 +42,7 @@ class Tuner:
             slope_sd=0.02 if valved else 0.04, wander_sd=0.0007 if valved else 0.002
         )
         self._habits: dict[Hashable, _Habit] = {}
+        self._yields: dict[Hashable, float] = {}
         self._since_seen = 0.5  # a play's strength is that at its middle
 
     def strength(self, command: Array | None = None) -> float:
@@ -54,24 +55,45 @@ class Tuner:
         aim = (target - self.response.offset) / self.strength(self._rough(target))
         return self.response.invert(aim - self._leftover(key), low, high)
 
+    def height(self, command: Array) -> float:
+        """The usual answer to a command of square pulses, per unit of it, while they last."""
+        response = self.response
+        late = round(response.rise_s(0.5) * response.rate_hz)
+        answer, on = response.predict(np.pad(command, (0, late)))[late:], command > 0
+        return float(np.median(answer[on] / command[on])) * self.strength(command)
+
+    def learn_amount(self, command: Array, measured: Array, key: Hashable, *, again: bool) -> None:
+        """The source's strength alone. Each train loses a share of its own to the valve's edges."""
+        from scipy.ndimage import maximum_filter1d
+
+        forecast, expected = self._wear_to_middle(command), self.response.predict(command)
+        during = maximum_filter1d(expected, 61) > 0.1 * expected.max()
+        strength = measured[during].sum() / expected[during].sum()
+        if 0.3 < strength / forecast < 2:
+            noise = robust_sd(np.diff(measured)) / expected[during].mean() / 4
+            if key in self._yields or not again:
+                doubt = (0.002 if again else 0.01) + noise
+                self._strength.see(strength / self._yields.get(key, 1), doubt)
+            own = strength / self._strength.after()
+            self._yields[key] = 0.8 * self._yields.get(key, own) + 0.2 * own
+
     def spend(self, command: Array) -> None:
         """For a play that tells nothing."""
         self._since_seen += self._wear(command)
 
     def learn(
-        self, command: Array, measured: Array, key: Hashable | None, *, remember: bool = True
+        self, command: Array, measured: Array, key: Hashable | None, *, again: bool = True
     ) -> None:
         """Without a `key`, the play tells only how strong the source is."""
-        response, half = self.response, self._wear(command) / 2
-        self._strength.wear(self._since_seen + half)
-        self._since_seen, forecast = half, self._strength.after()
+        response, forecast = self.response, self._wear_to_middle(command)
         rise, usable = measured - response.offset, np.isfinite(measured)
         expected = (response.predict(command) + self._leftover(key))[usable]
         strength = float(rise[usable] @ expected / max(expected @ expected, 1e-300))
         if not 0.5 < strength / forecast < 2 and self._valved:
             return  # a fault, which no command should try to make up for
         if refit := key is not None and self._refits < _REFITS:
-            plays = [*self._plays, (command, rise / forecast + response.offset)]
+            trusted = self._where_model_holds(command)
+            plays = [*self._plays, (command, trusted * rise / forecast + response.offset)]
             more = strength / forecast
             with suppress(UnrelatedError):
                 self.response, more = identify(
@@ -86,9 +108,23 @@ class Tuner:
         self._strength.see(max(strength, 1e-3), 0.0005 + 0.3 * misfit)
         even = rise / self._strength.after() + self.response.offset
         if refit:
-            self._plays = [self._plays[0], *self._plays[1:][-2:], (command, even)]
-        if key is not None and remember:
+            self._plays = [self._plays[0], *self._plays[1:][-2:], (command, trusted * even)]
+        if key is not None and again:
             self._remember(key, command, even)
+
+    def _where_model_holds(self, command: Array) -> Array:
+        """1, or NaN just after a vial shuts, which cuts the odor faster than a controller can."""
+        holds, response = np.ones(len(command)), self.response
+        n = round(2 * (response.rise_s(0.8) - response.rise_s(0.05)) * response.rate_hz)
+        for shut in np.flatnonzero((command[:-1] > 0) & (command[1:] == 0) & self._valved):
+            holds[shut : shut + n + round(response.rise_s(0.05) * response.rate_hz)] = np.nan
+        return holds
+
+    def _wear_to_middle(self, command: Array) -> float:
+        half = self._wear(command) / 2
+        self._strength.wear(self._since_seen + half)
+        self._since_seen = half
+        return self._strength.after()
 
     def _wear(self, command: Array) -> float:
         """In probes. A vial fades with the gas drawn; of any other source we know only plays."""

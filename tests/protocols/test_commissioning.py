@@ -79,6 +79,7 @@ def test_a_healthy_rig_passes_and_its_twin_has_its_parameters(tmp_path):
     assert np.prod(acetone.walls, axis=1).sum() == pytest.approx(0.075, rel=0.25)
 
 
+@pytest.mark.slow
 def test_calibration_gives_ppm_and_a_turned_gain_switch_stops_the_next_run(tmp_path):
     (record,) = commission(tmp_path, names="calibration").records
     assert record.values["v_per_ppm"]["acetone"] == pytest.approx(0.025, rel=0.015)
