@@ -61,15 +61,19 @@ def variance_of(rests: Array) -> Array:
     return np.maximum(variance, max(1e-12 * float(variance.max()), _LEAST_VARIANCE))
 
 
-def fading_per_frame(rests: Array) -> float:
-    """The slope that bleaching gives to the baselines, or 0 unless the trials agree on one."""
-    if len(rests) < 4:
-        return 0.0
-    frames = np.arange(rests.shape[2]) - (rests.shape[2] - 1) / 2
-    slopes = rests.mean(axis=1) @ frames / (frames @ frames)
-    return (
-        float(slopes.mean()) if -slopes.mean() > 4 * slopes.std(ddof=1) / len(slopes) ** 0.5 else 0
-    )
+def fading(rests: Array, n_frames: int) -> Array:
+    """Bleaching, as an exponential carried on from the baselines; 0 unless the trials agree."""
+    traces, before = rests.mean(axis=1), rests.shape[2]
+    frames = np.arange(n_frames) - (before - 1) / 2
+    slopes = traces @ frames[:before]
+    if len(rests) < 4 or not -slopes.mean() > 4 * slopes.std(ddof=1) / np.sqrt(len(slopes)):
+        return np.zeros(n_frames)
+    curves = np.exp(-frames / (before * np.geomspace(0.1, 100, 40)[:, None]))
+    curves -= curves[:, :before].mean(axis=1, keepdims=True)
+    curves /= np.linalg.norm(curves[:, :before], axis=1, keepdims=True)
+    sizes = curves[:, :before] @ traces.mean(axis=0)
+    best: Array = sizes.max() * curves[sizes.argmax()]
+    return best
 
 
 class SharedNoise:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from .arrays import Array
-from .noise import Noise, SharedNoise, fading_per_frame, variance_of
+from .noise import Noise, SharedNoise, fading, variance_of
 
 REST_S = 0.25
 _PROBE_S = 0.1
@@ -45,8 +45,8 @@ def detect(
         group - group[..., :before].mean(axis=2, keepdims=True) for group in (odor, air, rests)
     )
     rests = np.concatenate([odor[..., :before], rests, air[::-1, :, :before]])
-    fading = fading_per_frame(rests) * (np.arange(len(times)) - (before - 1) / 2)
-    odor, air, rests = odor - fading, air - fading, rests[: 2 * _NOISE_TRIALS] - fading[:before]
+    lost = fading(rests, len(times))
+    odor, air, rests = odor - lost, air - lost, rests[: 2 * _NOISE_TRIALS] - lost[:before]
     probes = _probes(times, window_s)
     odor, air, noise = _without_shared(odor, air, rests, times, probes)
 

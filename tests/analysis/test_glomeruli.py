@@ -112,9 +112,10 @@ def test_slow_noise_that_rois_share_gives_few_false_responders_in_one_trial(shar
     assert found[:, :20].mean() > 0.7
 
 
-def test_bleaching_hides_no_response():
+@pytest.mark.parametrize("lost", [12 * TIMES, -2 * np.exp(-TIMES / 0.4)])
+def test_bleaching_neither_hides_a_response_nor_makes_one(lost):
     dff, _, onsets = bulb(0, 8, shared=0)
-    found = glomeruli.latencies(dff - 12 * TIMES, TIMES)
+    found = glomeruli.latencies(dff - lost, TIMES)
     assert np.abs(found[:70] - onsets).mean() < 0.004
     assert np.isfinite(found[70:]).mean() < 0.02
 
