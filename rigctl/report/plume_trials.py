@@ -19,7 +19,7 @@ from . import code_curves as curves
 from .items import Finding, Item, Missing, Plot, Table
 from .style import BLUE, GREY, RED, grid
 
-REQUEST, DELIVERED = "request", "delivered"
+REQUESTED, DELIVERED = "requested", "delivered"
 _N_WORDS = 8  # nearly all that a single sample can carry
 _SAMPLES_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 _BASELINE_S = 0.5
@@ -29,9 +29,13 @@ _MOST_GROUPS, _MOST_SHOWN = 8, 6
 @dataclass(frozen=True)
 class _Signal:
     name: str
+    unit: str
     trials: dict[str, list[Array]]
     """By location: each trial's value in each tick of its odor."""
-    is_spikes: bool = False
+
+    @property
+    def is_spikes(self) -> bool:
+        return self.name not in (REQUESTED, DELIVERED)
 
     def samples(self, sample_s: float, without: tuple[int, int] = (1, 1)) -> list[Array]:
         """Sums over `sample_s`. `without` is (k, n), to leave out every nth trial from the kth."""
@@ -88,7 +92,7 @@ def items(session: Session) -> Iterator[Item]:
         for name, table in tables.items()
     }
     said = [
-        f"{name} {bits[name]:.3f}" + f" ± {errors[name]:.3f}" * bool(np.isfinite(errors[name]))
+        f"{name} {bits[name]:z.3f}" + f" ± {errors[name]:.3f}" * bool(np.isfinite(errors[name]))
         for name in tables
     ]
     yield Finding(
@@ -109,11 +113,7 @@ def _signals(session: Session, places: dict[str, list[TrialRecord]]) -> Iterator
         on_s = trial.odor_on_s or 0
         return on_s, ticks((trial.odor_off_s or trial.stop_s) - on_s)
 
-    def request(trial: TrialRecord) -> Array:
-        on_s, n = span(trial)
-        return _requested(session, trial)[ticks(on_s - trial.start_s) :][:n]
-
-    def delivered(trial: TrialRecord, name: str) -> Array:
+    def measured(trial: TrialRecord, name: str) -> Array:
         (on_s, n), segment = span(trial), session.segments[trial.segment]
         rest = segment.signal(name, max(trial.start_s, on_s - _BASELINE_S), on_s)
         values = segment.signal(name, on_s, on_s + n / TICK_HZ)
@@ -128,18 +128,24 @@ def _signals(session: Session, places: dict[str, list[TrialRecord]]) -> Iterator
             return np.full(n, np.nan)
         return bin_spikes(array[unit].whole - on_s, rate_hz=TICK_HZ, n_bins=n)
 
-    asked = {place: [request(trial) for trial in trials] for place, trials in places.items()}
-    if all(len(values) for trials in asked.values() for values in trials):
-        yield _Signal(REQUEST, asked)
-    for name in [n for n, channel in session.channels.items() if channel.kind == "stimulus"][:1]:
-        yield _Signal(DELIVERED, {p: [delivered(t, name) for t in ts] for p, ts in places.items()})
+    proofs = {
+        place: [proof for trial in trials if (proof := session.delivery(trial.index))]
+        for place, trials in places.items()
+    }
+    pid = next((n for n, channel in session.channels.items() if channel.kind == "stimulus"), None)
+    if all(proofs.values()):
+        for name in (REQUESTED, DELIVERED):
+            odor = {
+                place: [getattr(proof, name)[slice(*proof.odor_ticks)] for proof in some]
+                for place, some in proofs.items()
+            }
+            yield _Signal(name, next(iter(proofs.values()))[0].unit, odor)
+    elif pid:
+        odor = {place: [measured(t, pid) for t in trials] for place, trials in places.items()}
+        yield _Signal(DELIVERED, session.channels[pid].unit, odor)
     for unit in session.units:
         counts = {place: [spikes(t, unit) for t in trials] for place, trials in places.items()}
-        yield _Signal(f"spikes of {unit}", counts, is_spikes=True)
-
-
-def _requested(session: Session, trial: TrialRecord) -> Array:
-    return np.empty(0)
+        yield _Signal(f"spikes of {unit}", "Hz", counts)
 
 
 def _first_trials(signals: list[_Signal]) -> Plot:
@@ -153,14 +159,13 @@ def _first_trials(signals: list[_Signal]) -> Plot:
                 counts = np.add.reduceat(values, np.arange(0, len(values), 100))
                 axis.stairs(10 * counts, np.arange(len(counts) + 1) / 10, color="black", lw=0.7)
             else:
-                colour = GREY if signal.name == REQUEST else BLUE
+                colour = GREY if signal.name == REQUESTED else BLUE
                 axis.plot(*envelope(values, TICK_HZ, 1000), color=colour, lw=0.7)
-        row[0].set_ylabel(signal.name.replace(" of ", " (Hz)\n"), fontsize=8)
+        row[0].set_ylabel(f"{signal.name.removeprefix('spikes of ')}\n({signal.unit})", fontsize=8)
     for top, bottom, place in zip(axes[0], axes[-1], places, strict=True):
         top.set_title(place)
         bottom.set_xlabel("Time (s)")
-    caption = "Each location's first trial. The request is in ppm, and the odor in its PID's unit."
-    return Plot("plume-trials", figure, caption)
+    return Plot("plume-trials", figure, "Each location's first trial.")
 
 
 def _information(
@@ -182,7 +187,7 @@ def _information(
     for unit, style in styles.items():
         curves.by_words(panels[-1], tables[unit][tables[unit].code == "optimal"], **style)
     panels[0].set_ylabel(curves.BITS)
-    lines = {name: {"color": GREY if name == REQUEST else BLUE, "label": name} for name in odors}
+    lines = {name: {"color": GREY if name == REQUESTED else BLUE, "label": name} for name in odors}
     for name, style in (lines | styles).items():
         if name:
             last.plot(_SAMPLES_S, longer[name], **{"marker": "o", "ms": 4} | style)

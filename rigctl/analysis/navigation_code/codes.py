@@ -40,10 +40,10 @@ def series_of(samples: Samples) -> list[Array]:
     rows = [np.asarray(row, dtype=np.float64) for row in samples]
     if any(row.ndim != 1 for row in rows):
         raise InputError("samples must be (location, time), or one series for each location.")
+    rows = [row if np.isfinite(row).all() else row[~np.isnan(row)] for row in rows]
     if any(np.isinf(row).any() for row in rows):
         raise InputError("samples holds infinity. Mark a missing sample with NaN.")
-    rows = [kept for row in rows if len(kept := row[~np.isnan(row)])]
-    if not rows:
+    if not (rows := [row for row in rows if len(row)]):
         raise InputError("samples holds no numbers.")
     return rows
 
@@ -106,36 +106,35 @@ class Ensemble:
     def candidates(self, n_quantiles: int = N_QUANTILES) -> Array:
         """Where the optimal code may cut: everywhere, if the values are that few."""
         whole("n_quantiles", n_quantiles, 2, _MOST_QUANTILES)
-        cuts = self._gaps[0]
-        return cuts if len(cuts) < n_quantiles else self.quantile_cuts(n_quantiles)
+        rises = self._pool[0][1:] > self._pool[0][:-1]
+        if np.count_nonzero(rises) < n_quantiles:
+            return self._cuts_before(np.flatnonzero(rises) + 1)
+        return self.quantile_cuts(n_quantiles)
 
     def quantile_cuts(self, n_parts: int) -> Array:
         """The gaps nearest to equal pooled shares. Equal values stay together, so cuts merge."""
-        cuts, shares = self._gaps
-        if not len(cuts):
-            return cuts
-        wanted = np.arange(1, n_parts) / n_parts
-        after = np.searchsorted(shares, wanted).clip(max=len(cuts) - 1)
-        before = (after - 1).clip(min=0)
-        nearer = wanted - shares[before] < shares[after] - wanted
-        return np.unique(cuts[np.where(nearer, before, after)])
+        pooled, weight_before = self._pool
+        wanted = weight_before[-1] * np.arange(1, n_parts) / n_parts
+        held = pooled[weight_before.searchsorted(wanted.astype(weight_before.dtype), "right") - 1]
+        first, after = pooled.searchsorted(held), pooled.searchsorted(held, "right")
+        nearer = wanted - weight_before[first] < weight_before[after] - wanted
+        gaps = np.where((nearer & (first > 0)) | (after == len(pooled)), first, after)
+        return self._cuts_before(np.unique(gaps[gaps > 0]))
+
+    def _cuts_before(self, places: Array) -> Array:
+        low, high = self._pool[0][places - 1], self._pool[0][places]
+        middle = low / 2 + high / 2
+        return np.where(middle > low, middle, high)
 
     @cached_property
-    def _gaps(self) -> tuple[Array, Array]:
-        """A cut between each two neighbouring values, and the pooled share below it."""
-        lengths = np.array([len(row) for row in self._rows])
-        pooled = np.concatenate(self._rows)
-        if np.ptp(lengths):
-            order = np.argsort(pooled, kind="stable")
-            pooled, weights = pooled[order], np.repeat(1 / lengths, lengths)[order]
-            shares = np.cumsum(weights) / len(lengths)
-        else:
+    def _pool(self) -> tuple[Array, Array]:
+        """All samples in ascending order, and the weight before each and after the last."""
+        lengths, pooled = np.array([len(row) for row in self._rows]), np.concatenate(self._rows)
+        if not np.ptp(lengths):
             pooled.sort()
-            shares = np.arange(1, len(pooled) + 1) / len(pooled)
-        last = np.flatnonzero(pooled[1:] > pooled[:-1])
-        low, high = pooled[last], pooled[last + 1]
-        middle = low / 2 + high / 2
-        return np.where(middle > low, middle, high), shares[last]
+            return pooled, np.arange(len(pooled) + 1)
+        order = np.argsort(pooled, kind="stable")
+        return pooled[order], np.cumsum(np.append(0, np.repeat(1 / lengths, lengths)[order]))
 
     def _below(self, cuts: Array) -> Array:
         """(location, edge): the share of samples below each cut, between a 0 and a 1."""

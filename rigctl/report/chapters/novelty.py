@@ -40,4 +40,4 @@ def items(session: Session) -> Iterator[Item]:
 
 def _stimulus(trial: TrialRecord) -> str:
     stimulus = Stimulus.of(trial)
-    return f"{stimulus.identity} {stimulus.strength}" if stimulus else trial.condition
+    return f"{stimulus.identity} {stimulus.strength}"
