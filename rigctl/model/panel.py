@@ -64,7 +64,9 @@ class Stimulus(Settings):
 
     @property
     def strength(self) -> str:
-        return f"{self.ppm:g} ppm" if self.ppm else f"{100 * (self.dilution or 0):g}%"
+        if self.ppm:
+            return f"{self.ppm:g} ppm"
+        return f"{100 * self.dilution:g}%" if self.dilution else ""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ class Animal:
                 f"{self.name}: amplitude is {np.shape(self.amplitude)} and latency_s is "
                 f"{np.shape(self.latency_s)}, but both must be (glomerulus, odor, concentration)."
             )
+        known = np.isfinite(self.amplitude)
+        if (known != known[:1]).any() or not known.any(axis=2).all():
+            raise InputError(
+                f"{self.name}: amplitudes may be NaN only for a whole stimulus, and each odor "
+                "needs one concentration. Write 0 for no response."
+            )
 
     @classmethod
     def untimed(cls, name: str, amplitudes: Array) -> "Animal":
