@@ -12,6 +12,8 @@ from .api.files import attach_movie as attach_movie
 from .api.files import export as export
 from .api.files import import_files as import_files
 from .api.files import tables as tables
+from .api.order_code import embed_tables as embed_tables
+from .api.order_code import order_code_studies as order_code_studies
 from .api.panels import load_vials as load_vials
 from .api.panels import plan_loadings as plan_loadings
 from .api.reports import analyze as analyze

@@ -1,6 +1,6 @@
 """What the PID's volts mean, by the rig file and by commissioning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,11 +46,6 @@ class Calibration:
     def identity(self, vial: str) -> list[Any]:
         rig = self._rig
         return [rig.odor_of(vial), rig.vials[vial].headspace_ppm, idle_share(rig, vial)]
-
-    def scale(self, vials: Sequence[str], *, mixed: bool) -> float | None:
-        """The volts per ppm that a session is stored with; None if any reading would be a guess."""
-        each = [self.v_per_ppm(vial) for vial in vials] or [self.v_per_ppm(None)]
-        return each[0] if all(each) and not (mixed and len(set(each)) > 1) else None
 
     def streams(self, streams: Iterable[Stream], v_per_ppm: float | None) -> list[Stream]:
         """With the PID's channel in ppm. Its details keep the way back to volts."""

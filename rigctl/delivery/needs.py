@@ -65,6 +65,17 @@ class Needs:
                     wanted_hz = _bandwidth_hz(share, phase.bandwidth_hz)
                     need.bandwidth_hz = max(need.bandwidth_hz, wanted_hz)
 
+    def v_per_ppm(self, rig: Rig) -> float | None:
+        """What the session's PID is stored with; None if any reading in ppm would be a guess."""
+        calibration = Calibration(rig)
+        each = [calibration.v_per_ppm(vial) for vial in self.odorous or [None]]
+        return each[0] if all(each) and not (self.mixed and len(set(each)) > 1) else None
+
+    def tracks_lamp(self, rig: Rig) -> bool:
+        """Only if something depends on it: tuning, or a reading in ppm."""
+        wanted = self.odorous and (self.tuned or self.v_per_ppm(rig))
+        return bool(rig.reference and self.lamp and wanted)
+
     def check(self, rig: Rig) -> None:
         """By what commissioning found. The probe at a run's start checks again."""
         for vial in self.tuned:

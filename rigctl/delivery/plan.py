@@ -16,7 +16,6 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Protocol
 
 from . import puffs
-from .calibration import Calibration
 from .interlocks import Interlocks
 from .needs import Needs
 from .program import Program, Step, compile_trial
@@ -101,7 +100,7 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     needs.check(rig)
     duration_s += needs.n_tuned * rig.daq.output_lead_s
     extra = [puffs.probe_trial(rig, vial, need) for vial, need in needs.tuned.items()]
-    if puffs.tracks_lamp(rig, needs):
+    if needs.tracks_lamp(rig):
         extra += [puffs.reference_trial(rig)] * ceil(
             duration_s / protocol.delivery.reference_every_s
         )
@@ -115,10 +114,10 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
 def _delivery(rig: Rig, needs: Needs) -> str:
     if not (rig.pid and needs.odorous):
         return ""
-    in_ppm = Calibration(rig).scale(list(needs.odorous), mixed=needs.mixed)
+    in_ppm = needs.v_per_ppm(rig)
     parts = ["tuned against the PID, after a 3 s probe" if needs.tuned else "nominal flows"]
     parts.append("recorded in ppm" if in_ppm else "recorded in volts, so ppm are nominal")
-    if puffs.tracks_lamp(rig, needs):
+    if needs.tracks_lamp(rig):
         parts.append(f"puffs of {rig.reference} track the lamp")
     elif needs.tuned:
         parts.append("with no reference puffs, a fading lamp counts as a fading vial")

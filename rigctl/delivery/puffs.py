@@ -12,20 +12,13 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Phase, Trial
 
 from . import plumbing
-from .calibration import Calibration
 from .identify import probe
-from .needs import Need, Needs
+from .needs import Need
 from .program import Program, compile_trial
 
 BEFORE_S, _DIP_S = 1.0, 0.3
 _REFERENCE_S, _PROBE_S, _AFTER_S = 0.8, 3.0, 4.0
 _PLATEAU_TICKS, _ZERO_TICKS = 400, 300
-
-
-def tracks_lamp(rig: Rig, needs: Needs) -> bool:
-    """Only if something depends on it: tuning, or a reading in ppm."""
-    in_ppm = Calibration(rig).scale(list(needs.odorous), mixed=needs.mixed)
-    return bool(rig.reference and needs.lamp and needs.odorous and (needs.tuned or in_ppm))
 
 
 def reference_trial(rig: Rig) -> Trial:

@@ -12,6 +12,7 @@ SURGE_TIMES_S = (0.04, 0.15, 0.5, 1.5)
 # Tuning makes up for a loss down to this gain. More would only drive controllers into their limits.
 _REACH_GAIN = 0.3
 _DAMPED_GAIN = 0.1
+_REST_S = 0.7
 _RHO, _RELAXATION, _MOST_STEPS = 0.1, 1.6, 200
 
 
@@ -31,8 +32,12 @@ def segments(command: Array, knots: Array) -> Array:
 
 
 def surge_shapes(is_open: Array, rate_hz: float) -> Array:
-    ticks = np.arange(len(is_open))
-    since_s = (ticks - np.maximum.accumulate(np.where(is_open, -1, ticks))) / rate_hz
+    """A vial surges again only after a rest."""
+    ticks, rested = np.arange(len(is_open)), np.zeros(len(is_open), int)
+    opened = np.flatnonzero(is_open)
+    fresh = opened[np.diff(opened, prepend=-np.inf) > _REST_S * rate_hz]
+    rested[fresh] = fresh
+    since_s = (ticks - np.maximum.accumulate(rested)) / rate_hz
     return np.asarray(np.exp(-since_s / np.array(SURGE_TIMES_S)[:, None]))
 
 

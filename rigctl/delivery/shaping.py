@@ -151,10 +151,9 @@ def scaled(program: Program, factors: Mapping[str, float], rig: Rig, layout: Lay
     return replace(made, steps=[replace(s, key=next(keys)) if s.use else s for s in made.steps])
 
 
-def drawn_scc(
-    program: Program, starts: Sequence[int], rig: Rig, layout: Layout
-) -> dict[str, float]:
+def drawn_scc(program: Program, starts: Sequence[int], rig: Rig) -> dict[str, float]:
     """The gas that went through each vial, by the commands."""
+    layout = Layout(rig)
     drawn: dict[str, float] = {}
     for step, (start, stop) in zip(program.steps, pairwise(starts), strict=False):
         for vial, column in layout.vials.items():

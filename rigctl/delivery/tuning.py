@@ -55,14 +55,17 @@ class Tuner:
         aim = (target - self.response.offset) / self.strength(self._rough(target))
         return self.response.invert(aim - self._leftover(key), low, high)
 
+    def answer(self, command: Array) -> Array:
+        return self.response.predict(command) * self.strength()
+
     def height(self, command: Array) -> float:
-        """The usual answer to a command of square pulses, per unit of it, while they last."""
+        """What square pulses rise to, per unit of their command."""
         response = self.response
         late = round(response.rise_s(0.5) * response.rate_hz)
         answer, on = response.predict(np.pad(command, (0, late)))[late:], command > 0
-        return float(np.median(answer[on] / command[on])) * self.strength(command)
+        return float(np.quantile(answer[on] / command[on], 0.75)) * self.strength(command)
 
-    def learn_amount(self, command: Array, measured: Array, key: Hashable, *, again: bool) -> None:
+    def learn_level(self, command: Array, measured: Array, key: Hashable, *, again: bool) -> None:
         """The source's strength alone. Each train loses a share of its own to the valve's edges."""
         from scipy.ndimage import maximum_filter1d
 

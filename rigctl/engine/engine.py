@@ -109,9 +109,9 @@ class Engine(Connection):
         return self.start(protocol, out, **options).wait()
 
     def start_job(self, todo: job.Job, subject: Subject) -> Run:
-        needs, calibration = todo.plan.needs, Calibration(self.rig)
-        scale = calibration.scale(list(needs.odorous), mixed=needs.mixed)
-        streams = calibration.streams(self._crew.streams, scale)
+        streams = Calibration(self.rig).streams(
+            self._crew.streams, todo.plan.needs.v_per_ppm(self.rig)
+        )
         if todo.earlier:
             job.check_same_streams(todo.earlier, streams)
         about = {"kind": "run", "protocol": dump_protocol(todo.protocol), "seed": todo.seed}

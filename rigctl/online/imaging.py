@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array
 from rigctl.model.edits import holds_rois

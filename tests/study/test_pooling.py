@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from clusters import local_and_distributed
 
 import rigctl
+from clusters import local_and_distributed
 from rigctl.errors import InputError
 from rigctl.model.results import Results
 from rigctl.report import build

@@ -1,0 +1,37 @@
+"""Reads the PID through a run: its zero, its lamp, and the odor still leaving the walls."""
+
+import numpy as np
+
+from rigctl.analysis.arrays import Array
+from rigctl.model.base import TICK_HZ, ticks
+
+from . import puffs
+from .lamp import Lamp
+
+TAIL_TICKS = 6000
+
+
+class Meter:
+    """Its volts are less the zero, and over the lamp's sensitivity."""
+
+    def __init__(self, zero_v: float, reference_v: float | None) -> None:
+        self.zero_v, self.lamp = zero_v, Lamp(reference_v)
+        self._tail, self._tail_from_s = np.zeros(0), 0.0
+
+    def sensitivity(self, start_s: float, n_ticks: int) -> float:
+        return self.lamp.at(start_s + n_ticks / 2 / TICK_HZ) or 1
+
+    def read(self, pid: Array, start_s: float, opens_at: int) -> Array:
+        """The zero is taken anew, from the clean air before the tick `opens_at`."""
+        lamp = self.sensitivity(start_s, len(pid))
+        clean = pid - lamp * self.lingering(start_s, len(pid))
+        self.zero_v = puffs.zero(clean, opens_at) or self.zero_v
+        return (pid - self.zero_v) / lamp
+
+    def expect(self, tail: Array, from_s: float) -> None:
+        """Odor that is left from a trial would otherwise pass for a change of the zero."""
+        self._tail, self._tail_from_s = self.lingering(from_s, len(tail)) + tail, from_s
+
+    def lingering(self, start_s: float, n_ticks: int) -> Array:
+        left = self._tail[ticks(start_s - self._tail_from_s) :][:n_ticks]
+        return np.pad(left, (0, n_ticks - len(left)))
