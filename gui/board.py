@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QGridLayout
 
 from .charts import Chart
@@ -22,11 +23,14 @@ LATEST = "Follow the trial"
 class Board(Panel):
     nothing: str
     """Shown instead of the charts, while `has` is false."""
+    headline_lines = 1
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.caption, self.headline = Line(style=f"color: {GREY}"), Label(style="font: bold")
         self.condition, self._nothing = Choice([LATEST], 16), Label(self.nothing, f"color: {GREY}")
+        self.headline.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.headline.setMinimumHeight(self.headline_lines * self.fontMetrics().height() + 1)
         self._hints: dict[Chart, str] = {}
         self._drawn: dict[Chart, Drawing] = {}
         self._due: deque[Drawing] = deque()
@@ -63,11 +67,11 @@ class Board(Panel):
         state = self.has(shown), self.desk.trial_in_view, self.condition.currentText()
         if self._due or not self.changed("state", shown, *state, *self.choices()):
             return
-        for part in (self._tools, self._charts):
+        for part in (self._tools, self.headline, self._charts):
             part.setVisible(state[0])
         self._nothing.setVisible(not state[0])
         self.caption.setText(shown.caption if shown else "")
-        self.headline.say("")
+        self.headline.setText("")
         found = {drawing[0]: drawing for drawing in self.drawings(shown)} if shown else {}
         for chart, hint in self._hints.items():
             drawing = found.get(chart, (chart, Chart.say, hint))

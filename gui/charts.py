@@ -303,10 +303,9 @@ class Chart:
         self.canvas.scene().sigMouseClicked.connect(clicked)
 
     def name_rows(self, names: Sequence[str]) -> None:
-        short = [name if len(name) < 24 else name[:22] + "..." for name in names]
-        self.y.setTicks(
-            [[], list(enumerate(short))] if len(names) > 12 else [list(enumerate(short))]
-        )
+        """Of many, only some."""
+        short = [name if len(name) < 28 else f"{name[:13]}...{name[-12:]}" for name in names]
+        self.y.setTicks([list(enumerate(short))[:: -(-len(names) // 12)]])
         self.view.setYRange(-0.5, len(names) - 0.5, padding=0)
 
     def _show_bar(self, on: bool) -> Any:

@@ -1,7 +1,5 @@
 """Guides the user through the commissioning procedures, and shows their plots and verdicts."""
 
-from itertools import cycle
-
 from rigctl.model.commissioning import Record
 
 from . import reading
@@ -83,7 +81,9 @@ class CommissionPanel(Panel):
             self.chart.say("It has no plot." if record else unrun)
             return
         self.chart.begin(graph.x_label, graph.y_label)
-        for curve, colour in zip(graph.curves, cycle(CYCLE)):
+        for k, curve in enumerate(graph.curves):
+            # One without a label belongs to the next.
+            colour = CYCLE[sum(bool(c.label) for c in graph.curves[:k]) % len(CYCLE)]
             (self.chart.dots if curve.points else self.chart.line)(
                 curve.x, curve.y, colour, curve.label
             )

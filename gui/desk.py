@@ -354,16 +354,7 @@ class Desk(QObject):
         done, self.readings = run and run.done, {}
         with suppress(RunError):  # it has had a fault, which becomes an alarm
             self.readings = health.readings(engine) if engine else {}
-        # By identity: the engine hands its alarms on to a run, and two may read alike.
-        fault = (
-            [engine.fault]
-            if engine and engine.fault and not (run and engine.fault in run.alarms)
-            else []
-        )
-        for text in [*(engine.alarms if engine else ()), *(run.alarms if run else ()), *fault]:
-            if id(text) not in self._heard:
-                self._heard[id(text)] = text
-                self.alarm(text)
+        self._listen()
         if run and not self._wrapped_up:
             self._show(run)
             if done and run.end:
@@ -408,6 +399,19 @@ class Desk(QObject):
         self.record(self.news)
         if self.run.n_planned:
             self.wanted.emit("Run")
+
+    def _listen(self) -> None:
+        engine, recording = self.engine, self.recording
+        texts = list(self.run.alarms) if self.run else []
+        if engine:
+            # A fault that ends a run is among that run's alarms, once it is done.
+            untold = engine.fault and not recording and engine.fault not in texts
+            texts += engine.alarms + [engine.fault or ""] * bool(untold)
+        for text in texts:
+            # By identity: the engine hands its alarms on to a run, and two may read alike.
+            if id(text) not in self._heard:
+                self._heard[id(text)] = text
+                self.alarm(text)
 
     def _reopen(self, path: Path) -> None:
         if self.stored and self.stored.path == path:

@@ -50,13 +50,17 @@ class FlyView(Board):
                 [self.psth, self.surface, self.manifold],
             ],
         )
+        for chart in (self.odor, self.raster, self.psth):  # which share their time
+            chart.y.setWidth(3 * self.fontMetrics().height())
         self._delivered: Proof | None = None
 
     def has(self, shown: Shown | None) -> bool:
         return bool(shown and (shown.kinds & {"electrode", "spikes", "response"}))
 
     def choices(self) -> tuple[object, ...]:
-        return self.unit.currentText(), id(self._delivered)
+        run = self.desk.run
+        latest = run.deliveries[-1] if run and run.deliveries else None
+        return self.unit.currentText(), id(self._delivered), id(latest)
 
     def drawings(self, shown: Shown) -> Iterator[Drawing]:
         summary, arrays = shown.results.summary, shown.results.arrays
@@ -75,12 +79,12 @@ class FlyView(Board):
             yield self.psth, _psth, times, rate, span
             yield self.odor, _mean_odor, times, arrays["responses_stimulus"][k], of
         if proof := self._delivery(shown, condition):
-            title = f"Trial {proof.trial}" + (f": {proof.error:.1%} off" if proof.error else "")
+            title = f"Trial {proof.trial}" + (f": error {proof.error:.1%}" if proof.error else "")
             waveforms = proof.requested, proof.delivered
             yield self.odor, _delivery, title, *waveforms, proof.odor_ticks, proof.unit
         if model := models.get(unit):
             model = model.get("conditions", {}).get(noise_of(condition), model)
-            self.headline.say(_headline(model))
+            self.headline.setText(_headline(model))
             yield from self._model(model, _named(shown.results, model), shown)
         if found := summary.get("manifold", {}).get(unit):
             own, labels = _named(shown.results, found), (f"Odor ({of})", f"Gradient ({of}/s)")
@@ -119,6 +123,12 @@ class FlyView(Board):
                 if (t.condition, t.status) == (condition, "completed")
             )
             trial = next((t.index for t in own), None)
+        run = self.desk.run if self.desk.run and self.desk.run.path == shown.path else None
+        if fresh := [
+            proof for proof in list(run.deliveries if run else ()) if proof.trial == trial
+        ]:
+            self.changed("delivery")
+            return fresh[0]
         if self.changed("delivery", shown.path, trial):
             self.desk.reader.do(
                 reading.delivered,

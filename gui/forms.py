@@ -81,7 +81,10 @@ class Text(Editor):
         if self._kind == "string" or not text:
             return (text.strip('"') if self.is_path else text) or None
         if self._kind == "array" and not text.startswith("["):
-            return [_parse(item) for item in re.split(r"[,;\s]+", text) if item]
+            # "0,5" and "0,5; 1,5" hold decimal commas, and must not be read as more numbers.
+            decimal = re.search(r"\d,\d", text) and re.search(r"[;\s]|(^|,)-?0,\d", text)
+            items = re.split(r",?[;\s]+" if decimal else r"[,;\s]+", text)
+            return [_parse(item) for item in items if item]
         return _parse(text)
 
     def put(self, value: Any) -> None:

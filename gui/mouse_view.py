@@ -23,6 +23,7 @@ _MAX_TRACES, _MAX_RANKS = 60, 30
 class MouseView(Board):
     title = "Mouse"
     nothing = "The responses of glomeruli appear here, in a run or from a session."
+    headline_lines = 2
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -72,7 +73,7 @@ class MouseView(Board):
         primary = np.array(found["primacy_set"], int)
         trial = self.desk.chosen_in(shown)
         own = [t for t in named if trial in (None, t["trial"])]
-        self.headline.say(_headline(condition, found, primary, own[-1] if own else None))
+        self.headline.setText(_headline(condition, found, primary, own[-1] if own else None))
         if "glomeruli_dff" in arrays:
             yield (
                 self.traces,

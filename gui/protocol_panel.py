@@ -10,6 +10,7 @@ from PyQt5.QtWidgets import QMenu, QPushButton, QWidget
 
 from rigctl.config import registry
 from rigctl.delivery.plan import Plan
+from rigctl.model.results import counted
 
 from . import protocol_file
 from .desk import Desk
@@ -147,9 +148,7 @@ class ProtocolPanel(Panel):
             if self.form and desk.draft and desk.draft.keys == draft.keys:
                 desk.plan = plan
                 self.error.say(self.form.show_errors(problem, str(draft.path)))
-                lines = [" ".join(line.split()) for line in plan.describe()] if plan else []
-                lines.append(f"Free: {free_bytes / 1e9:.1f} GB" if plan else "This cannot run yet.")
-                self.summary.say("\n".join(lines))
+                self.summary.say(_summary(plan, free_bytes) if plan else "This cannot run yet.")
 
         # A slip of the finger can ask for millions of trials. Do not wait for those.
         desk.checker.abandon("check")
@@ -188,3 +187,12 @@ class ProtocolPanel(Panel):
             self.desk.draft = replace(draft, path=saved.path, saved=saved.saved)
             self.desk.remember("protocol", str(saved.path))
             self._list()
+
+
+def _summary(plan: Plan, free_bytes: int) -> str:
+    """The preview names the conditions, which would fill the panel."""
+    lines = [f"{counted(plan.n_trials, 'trial')}, of {counted(len(plan.conditions), 'condition')}"]
+    for line in plan.describe()[1:]:
+        free = f", of {free_bytes / 1e9:.1f} GB free" * line.startswith("Disk")
+        lines.append(" ".join(line.split()) + free)
+    return "\n".join(lines)

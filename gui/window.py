@@ -187,7 +187,7 @@ class Window(QMainWindow):
             dock.setObjectName(panel.title)
             dock.setWidget(panel)
             self._no_bars[dock] = boxed(column())
-            dock.visibilityChanged.connect(lambda seen, p=panel: p.came_up() if seen else None)
+            dock.visibilityChanged.connect(partial(_came_up, panel))
         self.reset_layout()
 
     def reset_layout(self) -> None:
@@ -250,6 +250,12 @@ class Window(QMainWindow):
             self.setWindowState(Qt.WindowState.WindowMaximized)
         if isinstance(layout, QByteArray):
             self._sized = self._area.restoreState(layout, _LAYOUT_VERSION)
+
+
+def _came_up(panel: Panel, seen: bool) -> None:
+    if seen:
+        panel.came_up()
+        panel.refresh()  # so that it never shows, or acts on, what is no longer so
 
 
 def _in_sight(panel: Panel) -> bool:

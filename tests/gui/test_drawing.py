@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigctl.engine.rings import Ring
+from rigctl.gui import audio, roi_tools
+from rigctl.gui.charts import outlines
+from rigctl.gui.traces import Envelope
+from rigctl.model.streams import Channel, sampled
+
+
+def ring_of(rate_hz, n_channels):
+    channels = [
+        Channel(name=str(k), kind="other", unit="V", scaling=(1, -2)) for k in range(n_channels)
+    ]
+    ring = Ring(sampled("analog", "int16", rate_hz, channels))
+    ring.memory.unlink()
+    return ring
+
+
+@given(st.lists(st.integers(0, 900), min_size=1, max_size=12), st.sampled_from([0.2, 2, 30]))
+def test_the_running_envelope_equals_brute_force_however_the_rows_arrive(blocks, span_s):
+    ring, size = ring_of(100, 2), int(np.ceil(span_s * 100 / 20))
+    envelope = Envelope(ring, span_s, 20)
+    rows = np.random.default_rng(0).integers(-999, 999, (sum(blocks), 2), dtype=np.int16)
+    for block in np.split(rows, np.cumsum(blocks)):
+        ring.write(block)
+        envelope.update()
+    bins = (1 - 2.0 * rows[: len(rows) // size * size, 1]).reshape(-1, size)[-20:]
+    times, values = envelope.curve(1)
+    assert np.array_equal(np.sort(values.reshape(-1, 2)), np.c_[bins.min(axis=1), bins.max(axis=1)])
+    assert np.allclose(times[::2], (np.arange(len(bins)) - len(bins) + 1) * size / 100)
+
+
+def test_a_reader_survives_the_closing_of_its_ring():
+    ring = ring_of(100, 1)
+    ring.write(np.full((5, 1), 7, np.int16))
+    view = ring.views(0, 5)[0]
+    ring.close()
+    assert view.sum() == 35
+    assert not Envelope(ring, 0.2, 20).update()
+
+
+def test_the_sound_keeps_the_pitch_of_spikes_drops_hum_and_has_no_seams():
+    ring, times = ring_of(20_000, 1), np.arange(40_000) / 20_000
+    volts = 300 * np.sin(2 * np.pi * 1000 * times) + 300 * np.sin(2 * np.pi * 50 * times) + 5000
+    sound, heard = audio.Sound(ring, 0), []
+    for block in np.array_split(volts.astype(np.int16)[:, None], 67):
+        ring.write(block)
+        heard.append(sound.more())
+    samples = np.concatenate(heard)
+    assert len(samples) == pytest.approx(2 * audio.RATE_HZ, abs=150)
+    power = np.abs(np.fft.rfft(samples[-audio.RATE_HZ :])) ** 2
+    assert power[1000] > 0.99 * power.sum()
+
+
+def test_rois_are_moved_erased_and_outlined_by_whole_pixels():
+    labels = np.zeros((8, 8), int)
+    labels[1:3, 1:3], labels[1:3, 5:7] = 4, 9
+    x, y = outlines(labels)
+    assert (len(x), x.min(), x.max(), y.min(), y.max()) == (16, 1, 7, 1, 3)
+    moved = roi_tools.moved(labels, np.array([1.5, 1.5]), np.array([4.5, 2.5]))
+    assert np.argwhere(moved == 4).tolist() == [[2, 4], [3, 4], [3, 5]]
+    assert np.array_equal(moved == 9, labels == 9)
+    fewer = roi_tools.erased(labels, roi_tools.lasso(labels.shape, np.array([[5.2, 2.9]])))
+    square = roi_tools.lasso(labels.shape, np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
+    more = roi_tools.with_new_ids(fewer, roi_tools.added(fewer, square), 9)
+    assert dict(zip(*np.unique(more, return_counts=True), strict=True)) == {0: 52, 4: 4, 10: 8}
