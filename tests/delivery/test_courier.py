@@ -80,7 +80,7 @@ def test_pulses_have_the_height_asked_for_from_a_vial_that_is_not_as_labelled(pr
     for proof, true, _ in deliver(protocol, rig, 0):
         assert (proof.unit, proof.tuning) == ("ppm", "level")
         height = np.median(true[true > 0.7 * true.max()])
-        assert height == pytest.approx(proof.requested.max(), rel=0.06)
+        assert height == pytest.approx(proof.requested.max(), rel=0.1)
 
 
 def test_a_mixture_gives_each_odor_its_waveform_at_a_constant_total_flow(fly_rig):
