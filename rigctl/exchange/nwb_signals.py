@@ -1,5 +1,6 @@
 """The sampled signals of an NWB file: what was measured, commanded and requested."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
+from rigctl.model.base import TICK_HZ
 from rigctl.model.streams import Channel
 from rigctl.storage.array import StoredArray
 from rigctl.storage.segment import Segment
@@ -17,6 +19,10 @@ from .tidy import ranges
 
 COUNTS = np.arange(-(2**15), 2**15)
 _VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "µV": 1e-6, "μV": 1e-6}
+_DELIVERY = {
+    "requested_odor": "What each trial asked for.",
+    "delivered_odor": "The PID in each trial, less its zero and corrected for its lamp.",
+}
 
 
 def add(draft: Draft) -> None:
@@ -25,11 +31,38 @@ def add(draft: Draft) -> None:
         for array in segment.arrays.values():
             if array.stream.rate_hz and len(array):
                 _add_stream(draft, segment, array, electrodes)
+    _add_delivery(draft)
 
 
 def is_curved(channel: Channel) -> bool:
     """NWB scales counts only by a line, so those of a polynomial are stored in their unit."""
     return any(channel.scaling[2:])
+
+
+def _add_delivery(draft: Draft) -> None:
+    """What the trials asked for and what they got, joined into two series for each unit."""
+    session = draft.session
+    lengths: dict[str, dict[int, int]] = defaultdict(dict)
+    for k in range(len(session.trials)):
+        if (proof := session.delivery(k)) and len(proof.requested):
+            lengths[proof.unit][k] = len(proof.requested)
+
+    def rows(trials: dict[int, int], targets: list[Any]) -> Iterator[list[tuple[Any, Array]]]:
+        for k, n in trials.items():
+            proof, trial = session.delivery(k), session.trials[k]
+            assert proof
+            times_s = draft.starts_s[trial.segment] + trial.start_s + np.arange(n) / TICK_HZ
+            yield list(zip(targets, (times_s, proof.requested, proof.delivered), strict=True))
+
+    for unit, trials in lengths.items():
+        targets = [draft.empty((sum(trials.values()),), dtype) for dtype in ("f8", "f4", "f4")]
+        clock = targets[0]
+        for (name, description), data in zip(_DELIVERY.items(), targets[1:], strict=True):
+            name = draft.name(name + f"_{unit}" * (len(lengths) > 1))
+            about = {"name": name, "description": description, "unit": unit}
+            clock = draft.pynwb.TimeSeries(data=data, timestamps=clock, **about)
+            draft.file.add_stimulus(clock)
+        draft.later(partial(rows, trials, targets))
 
 
 def _electrodes(draft: Draft) -> list[str]:

@@ -32,6 +32,7 @@ def tables_of(session: Session) -> dict[str, pandas.DataFrame]:
         ],
         "notes": [_rows(session.notes, "segment", "time_s", "author", "text")],
         "gaps": [_rows(session.gaps, "segment", "stream", "time_s", "stop_s", "reason")],
+        "puffs": [_rows(session.puffs, "segment", "start_s", "stop_s", "vial", "purpose")],
         "lnp": [_scalars(results.get("lnp", {}), "unit").drop(columns="arrays", errors="ignore")],
         "kernels": [_kernels(session, u, m["arrays"]) for u, m in results.get("lnp", {}).items()],
         "conditions": [_scalars(results.get("glomeruli", {}), "condition")],

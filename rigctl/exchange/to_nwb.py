@@ -95,6 +95,7 @@ def _add_intervals(draft: Draft, tables: dict[str, pandas.DataFrame]) -> None:
     for name, table, description in (
         ("trials", tables["trials"].drop(columns="index"), "Every trial, whatever its status."),
         ("invalid_times", tables.get("gaps"), "Gaps in a stream."),
+        ("puffs", tables.get("puffs"), "Odor outside any trial, for the PID and for tuning."),
         ("epochs", segments, "Unbroken runs of the clock. No time passes between them here."),
     ):
         if table is not None and len(table):
@@ -108,7 +109,10 @@ def _add_intervals(draft: Draft, tables: dict[str, pandas.DataFrame]) -> None:
             intervals = draft.pynwb.epoch.TimeIntervals.from_dataframe(
                 rows, name, columns=columns, table_description=description
             )
-            setattr(draft.file, name, intervals)
+            if name == "puffs":
+                draft.file.add_time_intervals(intervals)
+            else:
+                setattr(draft.file, name, intervals)
 
 
 def _add_units(draft: Draft) -> None:

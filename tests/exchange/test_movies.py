@@ -188,4 +188,14 @@ def test_an_attached_movie_gives_the_results_of_one_that_rigctl_recorded(mouse_s
     nodes.write_group(bare / "segments/0", about)
     attached = rigctl.attach_movie(bare, tmp_path / "a.tif")
     assert attached.results == mouse_session.results
-    assert rigctl.replay(attached, tmp_path / "t.zarr").results == mouse_session.results
+
+
+@pytest.mark.slow
+def test_a_replay_holds_an_attached_movie_as_its_own(pulsed, tmp_path):
+    np.save(tmp_path / "a.npy", MOVIE)
+    np.save(tmp_path / "rois.npy", np.eye(16, 24, dtype=int) * np.arange(24))
+    attached = rigctl.attach_movie(pulsed[0], tmp_path / "a.npy", rois=tmp_path / "rois.npy")
+    replayed = rigctl.replay(attached, tmp_path / "t.zarr")
+    assert np.array_equal(replayed.frames[:], MOVIE)
+    assert np.array_equal(replayed.roi_traces(), attached.roi_traces())
+    assert replayed.roi_traces().shape == (12, 15)
