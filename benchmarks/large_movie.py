@@ -63,8 +63,8 @@ if __name__ == "__main__":
             results = json.loads((folder / "report/results.json").read_bytes())
             found = results["sessions"][0]["results"]["glomeruli"]["odor"]
             print(
-                f"  {found['n_responders']} of {len(found['latency_s'])} ROIs respond (true: 105 of "
-                f"225), at {found['median_latency_s']:.3f} s (true: {LATENCY_S})",
+                f"  {found['n_responders']} of {len(found['latency_s'])} ROIs respond (true: "
+                f"105 of 225), at {found['median_latency_s']:.3f} s (true: {LATENCY_S})",
                 results["problems"],
                 flush=True,
             )
