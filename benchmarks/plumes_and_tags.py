@@ -1,9 +1,12 @@
 """Codes for navigation and the fly's hash: exactness, speed, and results on real tables.
 
 python benchmarks/plumes_and_tags.py [FOLDER]
+
+FOLDER holds the real recordings. Simulated sessions come last, and take a few minutes.
 """
 
 import sys
+import tempfile
 import time
 from itertools import combinations
 from pathlib import Path
@@ -12,11 +15,13 @@ import numpy as np
 import pandas
 from scipy import signal, stats
 
+import rigctl
 from rigctl.analysis import fly_hash
 from rigctl.analysis import navigation_code as nav
 from rigctl.analysis.plume import SHAPE_PX, Plume
 from rigctl.exchange.odor_responses import read_responses
 from rigctl.exchange.plumes import read_readings
+from rigctl.protocols.starters import FLY, MOUSE
 
 WORDS = (2, 3, 4, 8, 16)
 
@@ -110,6 +115,24 @@ def receptors(folder):
     print(mixtures.drop(columns="background").groupby("state").mean().round(3).T)
 
 
+def sessions(scratch, seed=101):
+    options = {"sim": True, "seed": seed, "speed": "max"}
+    fly = rigctl.run(FLY / "plume.toml", FLY / "rig.toml", scratch / "fly.zarr", **options)
+    rigctl.navigation_report(fly, scratch / "fly", on_finding=print)
+    errors = [fly.delivery(trial.index).error for trial in fly.trials]
+    print(f"  median delivery error {np.median(errors):.2%} of a trial's peak")
+
+    changes = {"rig.simulation.habituation_per_sniff": 0.012, "rig.simulation.glomeruli": 60}
+    changes |= {"rig.camera.shape_px": [128, 128]}
+    files = MOUSE / "habituation.toml", MOUSE / "rig-two-lines.toml", scratch / "mouse.zarr"
+    mouse = rigctl.run(*files, overrides=changes, **options)
+    rigctl.hash_report(mouse, scratch / "mouse", on_finding=print)
+    sniffs_hz = mouse.results["sniff"]["count"] / mouse.duration_s
+    print(f"  the simulator's rates are about {0.012 * sniffs_hz:.3f} and 0.01")
+    novelty = pandas.DataFrame(mouse.results["novelty"]["trials"]).dropna().novelty
+    print("  novelty of the first 3 trials", novelty[:3].tolist(), "then", novelty[3:].median())
+
+
 if __name__ == "__main__":
     exactness()
     bias()
@@ -117,3 +140,5 @@ if __name__ == "__main__":
     for folder in map(Path, sys.argv[1:]):
         whiffs(folder)
         receptors(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        sessions(Path(scratch))

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from rigctl.analysis.arrays import finite
 from rigctl.analysis.counts import whole
-from rigctl.analysis.fly_hash.habituation import ALPHA, BETA, TARGET_SHARE, Habituation
+from rigctl.analysis.fly_hash.habituation import ALPHA, BETA, TARGET_SHARE
 from rigctl.analysis.navigation_code import Environment, Movie
 from rigctl.analysis.navigation_code.comparison import Method
 from rigctl.analysis.navigation_code.movies import JITTER_PX, Region
@@ -24,6 +24,7 @@ from rigctl.errors import InputError
 from rigctl.storage.session import Session
 
 if TYPE_CHECKING:
+    from rigctl.exchange.odor_responses import OdorResponses
     from rigctl.report.items import Item
 
 _MOST_ODORS, _MOST_INPUTS = 2000, 5000
@@ -95,14 +96,12 @@ def navigation_report(
     if any(map(_is_session, given)):
         if len(given) > 1:
             raise InputError("Give a session alone. `rigctl analyze` takes several.")
-        session = _opened(given[0])
-        settings = change_analysis(
-            session.settings, {"navigation.method": method} if method else {}
-        )
-        found = plume_trials.items(session.with_settings(settings, session.given_rois))
-        return write_folder(
-            out, title, _told(found, on_finding), simulated=session.simulated, formats=formats
-        )
+        with ExitStack() as stack:
+            session = _opened(stack, given[0])
+            changes = {"navigation.method": method} if method else {}
+            session = session.with_settings(change_analysis(session.settings, changes), None)
+            found = _told(plume_trials.items(session), on_finding)
+            return write_folder(out, title, found, simulated=session.simulated, formats=formats)
     plumes = [s if isinstance(s, Environment) else read_plume(s, **reading) for s in given]
     if len({plume.name for plume in plumes}) < len(plumes):
         plumes = [replace(plume, name=f"{k + 1} {plume.name}") for k, plume in enumerate(plumes)]
@@ -129,49 +128,57 @@ def hash_report(
 
     `choose` also picks that many distinct odors. Gives the report.
     """
-    from rigctl.exchange.odor_responses import OdorResponses, read_responses
-    from rigctl.report import amplitudes, hash_tables
+    from rigctl.report import hash_tables
+    from rigctl.report.amplitudes import by_odor
     from rigctl.report.chapters import novelty
     from rigctl.report.folder import write_folder
     from rigctl.report.items import Finding
 
-    Habituation(1, alpha=alpha, beta=beta)
-    given, seed = _listed(sources), whole("seed", seed, 0)
-    sessions = [_opened(source) for source in given if _is_session(source)]
-    if len(sessions) == len(given):
-        if skip or transpose:
-            raise InputError("--skip and --transpose are for tables, not sessions.")
-        table = OdorResponses(*amplitudes.by_odor(sessions))
-    elif not isinstance(given[0], str | os.PathLike | Session):
-        values = finite("responses", np.asarray(sources), 2)
-        table = OdorResponses([str(k) for k in range(len(values))], values)
-    elif len(given) == 1:
+    rates, seed = hash_tables.Rates(alpha, beta, share), whole("seed", seed, 0)
+
+    def items() -> Iterator[Item]:
+        text = "{} odors, {} inputs.".format(*table.values.shape)
+        left_out = f" Left out: {', '.join(table.left_out)}." if table.left_out else ""
+        yield Finding("left_out", table.left_out, text + left_out)
+        if choose is not None:
+            pure = by_odor(sessions, single=True) if sessions else (table.odors, table.values)
+            yield from hash_tables.choice(*pure, choose, seed)
+        yield from hash_tables.items(table.odors, table.values, seed, rates)
+        if len(sessions) == 1:
+            yield from novelty.items(sessions[0])
+
+    with ExitStack() as stack:
+        sessions = [_opened(stack, source) for source in _listed(sources) if _is_session(source)]
+        table = _responses(_listed(sources), sessions, skip, transpose)
+        simulated, found = any(s.simulated for s in sessions), _told(items(), on_finding)
+        return write_folder(out, "The fly's hash", found, simulated=simulated, formats=formats)
+
+
+def _responses(
+    given: list[Any], sessions: list[Session], skip: Sequence[str], transpose: bool
+) -> OdorResponses:
+    from rigctl.exchange.odor_responses import NOT_ODORS, OdorResponses, read_responses
+    from rigctl.report.amplitudes import by_odor
+
+    if len(given) == 1 and not sessions and isinstance(given[0], str | os.PathLike):
         table = read_responses(str(given[0]), skip=skip, transpose=transpose)
-    else:
+        table = table.without(NOT_ODORS) if transpose else table
+    elif skip or transpose:
+        raise InputError("--skip and --transpose are for a table in a file.")
+    elif len(sessions) == len(given):
+        table = OdorResponses(*by_odor(sessions))
+    elif any(isinstance(source, str | os.PathLike | Session) for source in given):
         raise InputError("Give one table, or sessions that share their ROIs.")
+    else:
+        values = finite("responses", given[0] if len(given) == 1 else given, 2)
+        table = OdorResponses([str(k) for k in range(len(values))], values)
     n_odors, n_inputs = table.values.shape
     if not (2 <= n_odors <= _MOST_ODORS and 2 <= n_inputs <= _MOST_INPUTS):
         raise InputError(
             f"The hash takes 2 to {_MOST_ODORS} odors with 2 to {_MOST_INPUTS} inputs each, but "
             f"there are {n_odors} with {n_inputs}."
         )
-
-    def items() -> Iterator[Item]:
-        left_out = f" Left out: {', '.join(table.left_out)}." if table.left_out else ""
-        yield Finding("left_out", table.left_out, f"{n_odors} odors, {n_inputs} inputs.{left_out}")
-        if choose is not None:
-            pure = amplitudes.by_odor(sessions, single=True) if sessions else None
-            yield from hash_tables.choice(*(pure or (table.odors, table.values)), choose, seed)
-        yield from hash_tables.items(
-            table.odors, table.values, seed, hash_tables.Rates(alpha, beta, share)
-        )
-        for session in sessions if len(sessions) == 1 else ():
-            yield from novelty.items(session)
-
-    simulated = any(session.simulated for session in sessions)
-    return write_folder(
-        out, "The fly's hash", _told(items(), on_finding), simulated=simulated, formats=formats
-    )
+    return table
 
 
 def _told(items: Iterator[Item], on_finding: Callable[[str], None] | None) -> Iterator[Item]:
@@ -194,10 +201,9 @@ def _is_session(source: Any) -> bool:
     return isinstance(source, Session)
 
 
-def _opened(source: PathLike | Session) -> Session:
+def _opened(stack: ExitStack, source: PathLike | Session) -> Session:
+    from rigctl.exchange.progress import quiet
+    from rigctl.study.fresh import with_results
+
     session = source if isinstance(source, Session) else Session(source)
-    if not session.derived.complete:
-        raise InputError(
-            f"{session.path} has no complete results. Make them with `rigctl replay` first."
-        )
-    return session
+    return stack.enter_context(with_results(session, None, quiet))

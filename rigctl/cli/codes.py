@@ -3,8 +3,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from .analyze import Formats
+
 NewFolder = Annotated[Path, Option(metavar="DIR", help="The folder to create.")]
-Formats = Annotated[str, Option(metavar="png,svg,pdf", help="Of the figures.")]
 
 
 def _text(metavar: str, help: str) -> Any:

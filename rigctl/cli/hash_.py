@@ -2,7 +2,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .codes import Formats, NewFolder
+from .analyze import Formats
+from .codes import NewFolder
 
 
 def command(

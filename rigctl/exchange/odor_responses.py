@@ -16,6 +16,8 @@ from .columns import fold
 from .frames import read_frame
 from .variables import SUFFIXES
 
+NOT_ODORS = ("", "x", "y", "z", "id", "index", "roi", "glom", "glomerulus")
+"""Columns that describe the glomeruli, in a table with a row for each."""
 _SUMMARY = re.compile(r"(spontaneous|baseline).*|(total|sum|mean|average)s?:?", re.I)
 _NAMES = re.compile(r"(odou?r(ant)?|stimulus|chemical)s?([ _]name)?|name", re.I)
 
@@ -27,6 +29,11 @@ class OdorResponses:
     """(odor, input)."""
     left_out: list[str] = field(default_factory=list)
     """Rows and columns, by name."""
+
+    def without(self, names: Sequence[str]) -> "OdorResponses":
+        gone = [odor for odor in self.odors if odor.casefold() in names]
+        kept = [k for k, odor in enumerate(self.odors) if odor not in gone]
+        return OdorResponses([self.odors[k] for k in kept], self.values[kept], self.left_out + gone)
 
 
 def read_responses(

@@ -45,5 +45,6 @@ def sentence(table: pandas.DataFrame, n_words: int = 4) -> str:
     bits = table[table.n_words == n_words].set_index("code").information_bits
     return (
         f"with {n_words} words, the optimal code carries {bits['optimal']:z.3f} bits about "
-        f"location, the Hill code {bits['hill']:z.3f} and the equalised code {bits['equalised']:z.3f}"
+        f"location, the Hill code {bits['hill']:z.3f} "
+        f"and the equalised code {bits['equalised']:z.3f}"
     )

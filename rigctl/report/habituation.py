@@ -18,7 +18,6 @@ from .items import Finding, Item, Missing, Plot, Table
 from .style import BLUE, GREEN, GREY, ORANGE, RED, grid
 
 _ROLES = {"background": BLUE, "target": GREEN, "mixture": ORANGE}
-_MOST_LOG_ERROR = 0.5
 
 
 def items(session: Session) -> Iterator[Item]:
@@ -61,17 +60,16 @@ def items(session: Session) -> Iterator[Item]:
         for trial, exposure, predicted in zip(trials, exposures, fit.predicted, strict=True)
         if trial.index in measured
     )
-    determined = bool(fit.log_errors.max() < _MOST_LOG_ERROR)
     found: dict[str, Any] = {
         "alpha": fit.alpha,
         "beta": fit.beta,
         "alpha_error": fit.alpha * fit.log_errors[0],
         "beta_error": fit.beta * fit.log_errors[1],
         "step_s": settings.step_s,
-        "determined": determined,
+        "determined": fit.determined,
     }
     text = "The responses do not determine both rates: there is too little habituation or recovery."
-    if determined:
+    if fit.determined:
         text = (
             f"For each {settings.step_s:g} s, alpha = {fit.alpha:.3g} ± {found['alpha_error']:.2g} "
             f"and beta = {fit.beta:.3g} ± {found['beta_error']:.2g}. Endless exposure would leave "

@@ -10,7 +10,6 @@ import pandas
 
 from rigctl.analysis import fly_hash
 from rigctl.analysis.arrays import Array, pearson
-from rigctl.analysis.fly_hash.habituation import ALPHA, BETA, TARGET_SHARE
 from rigctl.analysis.fly_hash.novelty import FILTERS, RECOVERY
 from rigctl.errors import InputError
 from rigctl.model.results import plain
@@ -24,9 +23,13 @@ _MOST_POINTS = 6000
 
 @dataclass(frozen=True)
 class Rates:
-    alpha: float = ALPHA
-    beta: float = BETA
-    share: float = TARGET_SHARE
+    alpha: float
+    beta: float
+    share: float
+
+    def __post_init__(self) -> None:
+        # Bad rates are an error at once, and not one more part that cannot be drawn.
+        fly_hash.mixture_trials(np.eye(3), seed=0, **vars(self))
 
 
 def items(odors: list[str], x: Array, seed: int, rates: Rates) -> Iterator[Item]:

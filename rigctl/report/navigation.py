@@ -92,7 +92,7 @@ def _pictures(environment: Environment) -> Plot:
         if label in marks and each.points is not None:
             axes[0, 1].scatter(*each.points.T[::-1], **marks[label])
     axes[0, 0].set_ylabel("Row")
-    figure.colorbar(image, ax=axes, label="Concentration", shrink=0.8, format="%g").minorticks_off()
+    figure.colorbar(image, ax=axes, label="Concentration", shrink=0.8)
     figure.suptitle(environment.name)
     return Plot(
         f"fig2-{environment.name}",
@@ -171,7 +171,6 @@ def _distributions(name: str, each: Grid) -> Plot:
     for axis in axes[-1]:
         axis.set_xlabel("Concentration")
     axes[0, 0].set_yscale("log")
-    axes[0, 0].yaxis.set_major_formatter("{x:g}")
     axes[0, 0].minorticks_off()
     figure.supylabel("Share of samples", fontsize=9)
     figure.suptitle(name)

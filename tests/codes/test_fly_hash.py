@@ -217,3 +217,10 @@ def test_the_fit_recovers_both_rates_and_predicts_an_unfitted_mixture(noise):
     assert 1e3 * fit.predicted[unfitted[0]] == pytest.approx(
         unfitted[1], abs=0.002 + 2 * noise * a.max()
     )
+
+
+def test_responses_that_do_not_habituate_leave_the_rates_undetermined():
+    rng, s = np.random.default_rng(9), odors(1, 20)[0]
+    seen = s * rng.lognormal(0, 0.1, (30, 1)) + rng.normal(0, 0.1, (30, 20))
+    fit = fly_hash.fit_habituation([Exposure("a", 8 * k, 8 * k + 5, x) for k, x in enumerate(seen)])
+    assert not fit.determined

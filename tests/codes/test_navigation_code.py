@@ -114,10 +114,19 @@ def test_a_movie_is_flat_fielded_and_its_obscured_points_are_left_out():
     full = nav.Environment.of_movie("tunnel", runs).grids["full"]
     assert len(full.points) == 35
     rows, columns = full.points.T
-    assert np.array(full.samples[0]) == pytest.approx(2 * truth[:, rows, columns].T, abs=1e-4)
+    assert np.array(full.samples[0]) == pytest.approx(2 * truth[:, rows, columns].T, abs=2e-4)
     assert np.array(full.samples[2]) == pytest.approx(
-        2 * truth[:, rows - 3, columns + 3].T, abs=1e-4
+        2 * truth[:, rows - 3, columns + 3].T, abs=2e-4
     )
+
+
+def test_corrected_counts_do_not_give_their_pixel_away():
+    rng = np.random.default_rng(7)
+    flat = rng.uniform(20, 40, (1, 8))
+    counts = (flat * rng.normal(1, 0.2, (4000, 1, 8))).round().astype("u2")
+    rows = nav.Movie(counts, flat=flat).at([(0, column) for column in range(8)])
+    assert nav.optimal_code(counts[:, 0].T / flat.T, n_words=32).information_bits > 0.5
+    assert nav.optimal_code(rows, n_words=32).information_bits < 0.02
 
 
 def test_grids_turn_with_the_flow():

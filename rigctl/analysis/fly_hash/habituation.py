@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 ALPHA, BETA, TARGET_SHARE = 0.05, 0.01, 0.2
+_LEAST_DEPTH = 0.1
 _MOST_BACKGROUNDS, _MOST_TARGETS = 120, 120
 
 
@@ -126,10 +127,17 @@ class HabituationFit:
     beta: float
     log_errors: Array
     """The standard errors of their natural logarithms, with each exposure as one observation."""
+    depth: float
+    """The largest share of a response that the fit takes away."""
     patterns: dict[str, Array]
     """Each stimulus's response with no habituation."""
     predicted: Array
     """(exposure, input), also for exposures that were not fitted."""
+
+    @property
+    def determined(self) -> bool:
+        """Whether the errors are under half the rates, and the fit holds any habituation."""
+        return bool(self.log_errors.max() < 0.5 and self.depth > _LEAST_DEPTH)
 
 
 def fit_habituation(exposures: Sequence[Exposure], *, step_s: float = 1.0) -> HabituationFit:
@@ -188,5 +196,7 @@ def fit_habituation(exposures: Sequence[Exposure], *, step_s: float = 1.0) -> Ha
     to_logs = np.array([[1 - total, 1 - split], [1 - total, -split]])
     influence = by_exposure @ np.linalg.pinv(slope.T @ slope) @ to_logs.T
     log_errors = np.sqrt(np.sum(influence**2, 0) * len(fitted) / (len(fitted) - len(names) - 2))
+    at_rest = np.maximum(patterns[which], 0).sum(axis=1)
+    depth = float(np.max((at_rest - predicted.sum(axis=1)) / np.maximum(at_rest, 1e-12)))
     found = dict(zip(names, scale * patterns, strict=True))
-    return HabituationFit(float(alpha), float(beta), log_errors, found, scale * predicted)
+    return HabituationFit(float(alpha), float(beta), log_errors, depth, found, scale * predicted)

@@ -14,6 +14,7 @@ from rigctl.errors import InputError, suggest
 
 JITTER_PX = 3
 _FLOWS = ("right", "left", "down", "up")
+_LEAST_GAIN = 0.02
 _BATCH_BYTES = 64 << 20
 
 Region = tuple[int, int, int, int]
@@ -72,7 +73,7 @@ class Movie:
     """`frames` is (time, row, column), and may be anything that slices like an array.
 
     A concentration is (frame - background) / (flat - background) / source. A pixel is obscured
-    where `flat` is no brighter than `background`, or where `obscured` is true.
+    where that flat field is under 2% of its bright parts, or where `obscured` is true.
     """
 
     frames: Any
@@ -99,12 +100,18 @@ class Movie:
         pixels = inside[..., 0], inside[..., 1]
         step = max(1, _BATCH_BYTES // (8 * shape[0] * shape[1]))
         parts = [np.asarray(self.frames[k : k + step])[:, *pixels] for k in range(0, n, step)]
-        dark = 0.0 if self.background is None else self.background[pixels].astype(float)
-        gain = np.ones(asked.shape[:-1]) if self.flat is None else self.flat[pixels] - dark
-        seen = (gain > 0) & (inside == asked).all(axis=-1)
+        dark = np.zeros(shape) if self.background is None else self.background.astype(float)
+        gain = np.ones(shape) if self.flat is None else self.flat - dark
+        seen = gain[pixels] > _LEAST_GAIN * max(np.nanquantile(gain, 0.9), 0)
+        seen &= (inside == asked).all(axis=-1)
         if self.obscured is not None:
             seen &= self.obscured[pixels] == 0
-        corrected = (np.concatenate(parts) - dark) / np.where(seen, gain * self.source, np.nan)
+        light = np.concatenate(parts) - dark[pixels]
+        if parts[0].dtype.kind in "iu" and (np.ptp(gain) or np.ptp(dark)):
+            # Whole counts, once corrected, fall on steps that differ between pixels, and a code
+            # would read the location off those. So each count is spread over its own step.
+            light += np.random.default_rng(0).uniform(-0.5, 0.5, light.shape)
+        corrected = light / np.where(seen, gain[pixels] * self.source, np.nan)
         return np.asarray(np.moveaxis(corrected, 0, -1))
 
 
