@@ -19,6 +19,7 @@ from .white_noise import WhiteNoise
 class WholeExperiment(WhiteNoise, Converging):
     """A reference noise, noises of other means and contrasts, triangles and a staircase."""
 
+    fresh_trials: int = Field(30, ge=0, description="Trials with new reference noise, to fit on.")
     series_ppm: list[PositiveFloat] = Field(
         [23, 45, 102, 58, 62, 67], description="The means of the further noises."
     )
@@ -34,7 +35,9 @@ class WholeExperiment(WhiteNoise, Converging):
         [40, 80, 110], min_length=1, description="The staircase's plateaus, lowest first."
     )
     staircase_repeats: int = Field(10, ge=0, description="Of the staircase.")
-    stop_converged: bool = Field(True, description="End a noise once its model has converged.")
+    stop_converged: bool = Field(
+        True, description="End a further noise once its model has converged."
+    )
 
     @model_validator(mode="after")
     def _series_match(self) -> Self:
@@ -58,8 +61,8 @@ class WholeExperiment(WhiteNoise, Converging):
             yield replace(trial, condition=parts[number][2] + trial.condition)
 
     def enough(self, condition: str, results: Mapping[str, Any]) -> str | None:
-        # The reference's repeats also make the raster and PSTH, which gain from every one.
-        return None if condition == "frozen" else super().enough(condition, results)
+        # The reference runs in full: a second kernel needs more data than the rule waits for.
+        return None if condition in ("fresh", "frozen") else super().enough(condition, results)
 
     def _parts(self) -> Iterator[tuple[WhiteNoise | Triangles | Staircase, int, str]]:
         """Each protocol, how many trials it has, and the prefix of their conditions."""

@@ -14,7 +14,7 @@ from .arrays import Array
 _GRID_POINTS = {1: 41, 2: 15}
 _PENALTIES = np.logspace(-2.5, 3.5, 9)
 _N_FOLDS = 4
-_MIN_VISITS = 3
+_MIN_VISITS = 10
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,11 @@ class Nonlinearity:
 
     def masked(self) -> Array:
         """The values, with NaN where the inputs hardly went."""
-        return np.where(self.visits >= _MIN_VISITS, self.values, np.nan)
-
-    def covers(self, inputs: Array) -> Array:
-        """Which samples lie where it was fitted."""
-        inside = ((inputs >= self.axes[:, :1]) & (inputs <= self.axes[:, -1:])).all(axis=0)
-        visits = self.visits[tuple(np.rint(on_grid(self.axes, inputs)).astype(int))]
-        return np.asarray(inside & (visits >= _MIN_VISITS))
+        # A thin track of visits counts, and so does a narrow hole between two tracks.
+        cube = np.ones((3,) * self.visits.ndim, dtype=int)
+        near = ndimage.convolve(self.visits, cube, mode="constant")
+        within = ndimage.grey_closing(np.sign(self.visits), footprint=cube)
+        return np.where((within > 0) & (near >= _MIN_VISITS), self.values, np.nan)
 
 
 def on_grid(axes: Array, inputs: Array) -> Array:

@@ -39,6 +39,8 @@ class Fit:
     pieces: tuple[Piece, ...] = ()
     moments: Moments | None = None
     older: Moments | None = None
+    opens: tuple[bool, ...] = ()
+    """Whether each piece is the first of an unbroken stretch."""
 
     @property
     def n_lags(self) -> int:
@@ -48,14 +50,25 @@ class Fit:
     def seconds(self) -> float:
         return self.moments.n / self.bin_hz if self.moments else 0
 
-    def extended(self, piece: Piece) -> Fit:
+    def extended(self, piece: Piece, *, opens: bool) -> Fit:
         moments, older = Moments.of(*piece, self.n_lags, spiking=self.spiking), self.older
         if len(self.pieces) >= _RECENT_PIECES:
             leaving = Moments.of(*self.pieces[-_RECENT_PIECES], self.n_lags, spiking=False)
             older = older + leaving if older else leaving
         moments = self.moments + moments if self.moments else moments
         pieces = (*self.pieces[1 - _KEPT_PIECES :], piece)
-        return replace(self, pieces=pieces, moments=moments, older=older)
+        flags = (*self.opens[1 - _KEPT_PIECES :], opens)
+        return replace(self, pieces=pieces, moments=moments, older=older, opens=flags)
+
+    def stretches(self) -> list[Piece]:
+        """The pieces, joined again."""
+        parts: list[list[Array]] = []
+        for piece, opens in zip(self.pieces, self.opens, strict=True):
+            if opens or not parts:
+                parts.append([np.array(piece)])
+            else:
+                parts[-1].append(np.array(piece)[:, self.n_lags - 1 :])
+        return [(x, y) for x, y in map(np.hstack, parts)]
 
     @cached_property
     def model(self) -> Model | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -76,6 +77,7 @@ class LnpStage:
         self._bin_hz = stimulus.rate_hz / self._factor
         self._empty = Fit(self._settings, self._bin_hz, response.spiking, self._optional)
         self._span = self._bin = self._trial = 0
+        self._joins = -1, 0  # the span and bin of the piece that would continue the last
         self._test: list[tuple[Array, Array]] = []
 
     @property
@@ -109,17 +111,19 @@ class LnpStage:
         self._settle(keep=False)
 
     def report(self, name: str, number: int, results: Results, *, final: bool) -> None:
-        models = {}
-        for k, (noise, state) in enumerate((self._kept | self._pending).items()):
+        states = sorted((self._kept | self._pending).items(), key=lambda each: each[0] != "")
+        models: dict[str, Any] = {}
+        for noise, state in states:
             if state.found:
-                (summary, arrays), prefix = state.found, f"lnp_{number}" + f"_noise_{k}" * (k > 0)
+                summary, arrays = state.found
+                prefix = f"lnp_{number}" + f"_noise_{len(models)}" * bool(models)
                 if final and state.fit.spiking:
                     tests = list(state.tests.values())
-                    arrays = arrays | pack_pieces(state.fit.pieces) | pack_repeats(tests)
+                    arrays = arrays | pack_pieces(state.fit.stretches()) | pack_repeats(tests)
                 models[noise] = plain(summary) | {"arrays": prefix, "noise": noise}
                 results.arrays |= {f"{prefix}_{key}": values for key, values in arrays.items()}
         if models:
-            main = models.pop("" if "" in models else next(iter(models)))
+            main = models.pop(next(iter(models)))
             others = {"conditions": models} if models else {}
             results.summary.setdefault("lnp", {})[name] = main | others
         elif final and self._offered and not self._optional:
@@ -156,5 +160,6 @@ class LnpStage:
         if span.use == "test":
             self._test.append((x[history:], y[history:]) if self._test else (x, y))
         elif np.isfinite(x).all() and np.isfinite(y).all():
-            self._pending[noise] = replace(state, fit=state.fit.extended((x, y)))
+            fit = state.fit.extended((x, y), opens=self._joins != (self._span, start))
+            self._pending[noise], self._joins = replace(state, fit=fit), (self._span, self._bin)
         return True

@@ -27,13 +27,17 @@ def plots(session: Session) -> Iterator[Plot]:
         yield _model(unit, model, get, stimulus_unit, response)
         if "heldout_s" in model:
             yield _prediction(session, unit, model, get, stimulus_unit, response)
+        noises = [model, *model.get("conditions", {}).values()]
+        if curves := [n for n in noises if len(n.get("convergence", {}).get("rmse", ())) > 1]:
+            yield _convergence(unit, model["arrays"], curves)
 
 
 def _model(
-    unit: str, model: dict[str, Any], get: Callable[[str], Array], stimulus_unit: str, response: str
+    unit: str, model: dict[str, Any], get: Callable[[str], Any], stimulus_unit: str, response: str
 ) -> Plot:
     spiking = "n_spikes" in model
-    figure, axes = grid(1 + spiking, 3)
+    history = get("history")
+    figure, axes = grid(1, 3 + (history is not None))
     lags_ms, early = 1000 * get("lags_s"), get("sta_negative_lags")
     axis = axes[0, 0]
     axis.plot(-lags_ms[: len(early)], early, color=GREY)
@@ -43,39 +47,21 @@ def _model(
     axis.set(title=f"{title}, peak at {1000 * model['sta_peak_lag_s']:.1f} ms", xlabel="Lag (ms)")
     axis.set_ylabel(f"Stimulus ({stimulus_unit})" if spiking else "Covariance")
     axes[0, 1].plot(lags_ms, get("kernels_1d")[0], color=ORANGE)
+    if (band := get("kernel_band")) is not None:
+        axes[0, 1].fill_between(lags_ms, *band, color=ORANGE, alpha=0.25, lw=0)
     name = "likelihood" if model["method"] == "recommended" else "STA"
     axes[0, 1].set(title=f"1D kernel ({name})", xlabel="Lag (ms)", ylabel="Weight (unit norm)")
     axes[0, 2].plot(get("nonlinearity_axes_1d")[0], get("nonlinearity_1d"), color=ORANGE)
     axes[0, 2].set(
         title="1D nonlinearity", xlabel=f"Kernel output ({stimulus_unit})", ylabel=response
     )
-    if spiking:
-        values = get("stc_eigenvalues")[:25]
-        axes[1, 0].bar(np.arange(len(values)) + 1, values, color=[BLUE, GREEN] + [GREY] * 23)
-        axes[1, 0].set(
-            title="STC eigenvalues",
-            xlabel="Rank by magnitude",
-            ylabel=f"Change in variance ({stimulus_unit}²)",
-        )
-        for k, (kernel, colour) in enumerate(zip(get("kernels_2d"), (BLUE, GREEN), strict=True)):
-            axes[1, 1].plot(lags_ms, kernel, color=colour, label=f"h{k + 1}")
-        axes[1, 1].set(title="STC filters", xlabel="Lag (ms)", ylabel="Weight (unit norm)")
-        axes[1, 1].legend()
-        mesh = axes[1, 2].pcolormesh(
-            *get("nonlinearity_axes_2d"), get("nonlinearity_2d").T, cmap="viridis"
-        )
-        axes[1, 2].set(
-            title="2D nonlinearity",
-            xlabel=f"h1 output ({stimulus_unit})",
-            ylabel=f"h2 output ({stimulus_unit})",
-        )
-        figure.colorbar(mesh, label=response)
+    if history is not None:
+        axes[0, 3].plot(lags_ms[1 : len(history)], np.exp(history[1:]), color=GREEN)
+        axes[0, 3].set(title="Spike history", xlabel="Time since a spike (ms)", ylabel="Gain")
     caption = (
         f"Unit {unit}, from {model['fit_s']:.0f} s. Negative lags, in grey, check the timing: they "
-        "should hold no peak of their own. Nonlinearities are blank where the stimulus hardly went."
+        "should hold no peak of their own. The kernel has a 95% band."
     )
-    if spiking:
-        caption += " An STC filter whose eigenvalue does not stand out from the grey ones is noise."
     return Plot(f"{model['arrays']}-model", figure, caption)
 
 
@@ -126,3 +112,19 @@ def _prediction(
     bottom.set(xlabel="Time (s)", ylabel=response)
     bottom.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
     return Plot(f"{model['arrays']}-prediction", figure, caption)
+
+
+def _convergence(unit: str, prefix: str, noises: list[dict[str, Any]]) -> Plot:
+    figure, axes = grid(1, 1)
+    for noise in noises:
+        curve, name = noise["convergence"], noise["noise"] or "Reference noise"
+        (line,) = axes[0, 0].plot(curve["fit_s"], curve["rmse"], ".-", label=name)
+        if noise["noise_floor"] is not None:
+            axes[0, 0].axhline(noise["noise_floor"], color=line.get_color(), ls=":", lw=0.8)
+    axes[0, 0].set(xlabel="Fitting data (s)", ylabel="Held-out RMSE")
+    figure.legend(loc="outside right center")
+    caption = (
+        f"Unit {unit}: the model after each fresh trial, scored on all the frozen repeats. "
+        "Dotted lines are the noise floors."
+    )
+    return Plot(f"{prefix}-convergence", figure, caption)

@@ -208,7 +208,7 @@ def test_nonlinearities_follow_the_data_and_are_masked_beyond_it():
     for fitted in (Nonlinearity.ridge(inputs, noisy), Nonlinearity.polynomial(inputs, noisy, 2)):
         assert np.std(fitted(inputs) - true) < 0.15
         assert np.isnan(fitted.masked()[0, 0])
-        assert list(fitted.covers(np.array([[0, 9], [0, 0]]))) == [True, False]
+        assert np.isfinite(fitted.masked()[4:11, 4:11]).all()
 
 
 def test_the_manifold_recovers_its_delay_and_predicts_a_new_triangle():
@@ -223,3 +223,14 @@ def test_the_manifold_recovers_its_delay_and_predicts_a_new_triangle():
     fitted = manifold.fit(stimuli, rates, rate_hz=200)
     assert fitted.delay_s == pytest.approx(0.04, abs=0.006)
     assert np.std(fitted.predict(new) - true) < 0.1 * true.std()
+
+
+def test_the_gain_kernel_is_found_where_a_slow_filter_divides_the_response():
+    x, plain, _ = cell(lambda v: 60 * np.logaddexp(0, v), 60, colour=0.8)
+    slow = np.exp(-((LAGS - 40) ** 2) / 200)
+    drive, level = (lfilter(kernel, [1], x - 50) for kernel in (KERNEL, slow))
+    rate = 60 * np.logaddexp(0, drive / drive.std() * np.exp(-0.3 * level / level.std()))
+    spikes = spikes_at(rate, np.random.default_rng(1))
+    model, null = (lnp.fit(x, each, method="gain", **OPTIONS) for each in (spikes, plain))
+    assert model.gain_evidence > 4 > null.gain_evidence
+    assert model.kernels[1] @ slow > 0.9 * np.linalg.norm(slow)

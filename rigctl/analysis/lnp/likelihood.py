@@ -10,7 +10,7 @@ from rigctl.analysis.nonlinearity import Nonlinearity
 
 from . import curve
 from .curve import N_POINTS, Curve
-from .model import History, Model, unit_norm
+from .model import History, Model, unit_errors, unit_norm
 from .moments import Moments
 from .pieces import Piece, pooling, project
 from .prior import Prior, tune
@@ -56,8 +56,7 @@ def fit(
     kernel = weights @ basis
     norm = max(float(np.linalg.norm(kernel)), 1e-300)
     values, vectors = np.linalg.eigh(doubt)
-    errors = (vectors * np.sqrt(np.maximum(values, 0))).T @ basis / norm
-    errors -= np.outer(errors @ kernel, kernel) / norm**2
+    errors = unit_errors(kernel, (vectors * np.sqrt(np.maximum(values, 0))).T @ basis)
     drive, history = weights @ design, None
     if past:
         history = History(after @ past[0], rows.nonlinearity(drive, np.exp(after @ past[1]), norm))

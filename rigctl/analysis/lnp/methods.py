@@ -1,5 +1,7 @@
 """Each way of estimating a model from pieces of a recording."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rigctl.analysis.arrays import Array
@@ -8,13 +10,17 @@ from rigctl.analysis.rates import smooth
 from rigctl.errors import InputError, suggest
 
 from . import likelihood
+from .gain import gain_kernel
 from .mid import informative
-from .model import Model, unit_norm
+from .model import Model, unit_errors, unit_norm
 from .moments import Moments, total
 from .pieces import Piece, moments, pooling, project, split
 from .ridge import ridge_kernel
 
-METHODS = ("recommended", "published", "sta", "rco", "ridge", "mid", "mid2", "stc", "whitened-stc")
+METHODS = (
+    "recommended", "published", "sta", "rco", "ridge", "mid",
+    "gain", "stc", "whitened-stc", "mid2",
+)  # fmt: skip
 RCO_WINDOW_S = 0.02
 _N_FOLDS = 8
 
@@ -35,12 +41,14 @@ def estimate(
         raise InputError(f'The method "{method}" needs at least 2 lags.')
     if n_history and method != "recommended":
         raise InputError('Only the method "recommended" has a spike-history term.')
-    if method == "recommended":
+    if method in ("recommended", "gain"):
         everything = moments(pieces, n_lags)
         prior = likelihood.spike_prior(everything)
         model = likelihood.fit(
             pieces, everything, prior, rate_hz=rate_hz, spiking=True, n_history=n_history
         )
+        if method == "gain":
+            return _with_gain(model, pieces, everything, degree)
         if degree is None:
             return model
         return completed(model.kernels, pieces, everything, rate_hz, degree, model.errors)
@@ -81,6 +89,17 @@ def completed(
     else:
         nonlinearity = Nonlinearity.polynomial(outputs, response, degree)
     return Model(kernels, moments.mean(), nonlinearity, rate_hz, errors)
+
+
+def _with_gain(model: Model, pieces: list[Piece], moments: Moments, degree: int | None) -> Model:
+    found = gain_kernel(pieces, model)
+    kernel = found.weights @ found.basis
+    kernels = np.array([model.kernels[0], kernel * np.sign(kernel[np.abs(kernel).argmax()])])
+    assert model.errors is not None
+    second = unit_errors(kernel, found.doubts[:, None] * found.basis)[:, None]
+    errors = np.concatenate([model.errors * [[1], [0]], second * [[0], [1]]])
+    both = completed(kernels, pieces, moments, model.rate_hz, degree, errors)
+    return replace(both, gain_evidence=found.evidence)
 
 
 def _kernels(folds: list[Moments], method: str) -> Array:

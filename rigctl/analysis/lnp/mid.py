@@ -23,22 +23,23 @@ def informative(pieces: list[Piece], moments: Moments, n_kernels: int) -> tuple[
     leaves out no longer gains.
     """
     covariance, sta = moments.covariances()
-    smooth = np.linalg.qr(splines(len(sta))[0].T)[0].T
+    fading = np.exp(-2 * np.arange(len(sta)) / len(sta))
+    smooth = np.linalg.qr(splines(len(sta))[0].T)[0].T * fading
     power, axes = np.linalg.eigh(smooth @ covariance @ smooth.T)
-    seen = power > 1e-4 * power.max()
-    # Half whitened: the climb is quick, but reaches the stimulus's weakest directions last.
-    stretch, axes = power[seen] ** -0.25, axes[:, seen].T @ smooth
+    seen = power > 1e-3 * power.max()
+    # The climb reaches long lags and the stimulus's weak directions last, so stopping spares them.
+    axes = axes[:, seen].T @ smooth
     pool = pooling(sta, covariance, int(moments.n))
-    design, response = project(pieces, axes * stretch[:, None], moments.mean(), pool)
+    design, response = project(pieces, axes, moments.mean(), pool)
     first, second = moments.stc().filters[:2]
     starts = [[sta], [first]] if n_kernels == 1 else [[sta, first], [sta, second], [first, second]]
-    begin = [np.linalg.qr((start @ axes.T / stretch).T)[0].T for start in np.array(starts)]
+    begin = [np.linalg.qr((start @ axes.T).T)[0].T for start in np.array(starts)]
     folds = np.arange(len(response)) * _N_FOLDS // len(response)
     estimates = []
     for k in range(_N_FOLDS):
         sides = [(design[:, side], response[side]) for side in (folds != k, folds == k)]
         best = max((_climb(start, *sides) for start in begin), key=lambda each: each[0])
-        estimates.append(best[1] * stretch @ axes)
+        estimates.append(best[1] @ axes)
     # Any basis of the subspace is as informative. The first kernel is the one nearest the STA.
     spans = np.array([np.linalg.qr(each.T)[0].T for each in estimates])
     shared = np.linalg.svd(np.concatenate(spans), full_matrices=False)[2][:n_kernels]

@@ -31,6 +31,8 @@ class Model:
     errors: Array | None = None
     """(k, n, n_lags): deviations of the kernels, whose outer products sum to their covariance."""
     history: History | None = None
+    gain_evidence: float | None = None
+    """The log odds that the second kernel of the method "gain" is real."""
 
     def outputs(self, stimulus: ArrayLike) -> Array:
         """Of each kernel, taking the stimulus to sit at its mean beforehand."""
@@ -77,6 +79,13 @@ def filtered(signal: Array, kernels: Array) -> Array:
 
 def unit_norm(kernels: Array) -> Array:
     return np.asarray(kernels / np.maximum(np.linalg.norm(kernels, axis=-1, keepdims=True), 1e-300))
+
+
+def unit_errors(kernel: Array, errors: Array) -> Array:
+    """Deviations (k, n_lags) of a kernel, as they are once it is scaled to unit norm."""
+    direction = unit_norm(kernel)
+    across = errors - np.outer(errors @ direction, direction)
+    return np.asarray(across / max(float(np.linalg.norm(kernel)), 1e-300))
 
 
 def peak_lag_s(kernel: Array, rate_hz: float) -> float:

@@ -34,6 +34,8 @@ class Prior:
     basis: Array
     weights: Array
     """Those of the best linear model."""
+    doubts: Array
+    """Their posterior SDs."""
     evidence: float
     """The log odds of some kernel against none."""
 
@@ -110,4 +112,6 @@ def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
         n, rest = _MOST_WEIGHTS, slice(_MOST_WEIGHTS - 1, None)
         size = np.linalg.norm(weights[rest])
         kernels[n - 1], weights[n - 1] = weights[rest] @ kernels[rest] / size, size
-    return Prior(kernels[:n], weights[:n], float(z @ z / 2 - best.fun))
+    return Prior(
+        kernels[:n], weights[:n], (1 + gains[:n] ** 2) ** -0.5, float(z @ z / 2 - best.fun)
+    )

@@ -19,6 +19,7 @@ _MOST_DIMENSIONS = 4
 class Significance:
     """Of the leading STC eigenvalues, each tested once those before it are set aside."""
 
+    magnitudes: Array
     p_values: Array
     chance: Array
     """The magnitude that each eigenvalue has to exceed."""
@@ -66,4 +67,4 @@ def by_shifting(pieces: list[Piece], n_lags: int, seed: int) -> Significance:
         turned = vectors.T @ change(shift) @ vectors
         row[:] = [np.abs(np.linalg.eigvalsh(turned[k:, k:])).max() for k in range(n)]
     p_values = (1 + np.sum(null >= values[:n], axis=0)) / (1 + N_SHIFTS)
-    return Significance(p_values, np.sort(null, axis=0)[-round(LEVEL * (1 + N_SHIFTS))])
+    return Significance(values[:n], p_values, np.sort(null, axis=0)[-round(LEVEL * (1 + N_SHIFTS))])

@@ -18,6 +18,7 @@ class Score:
     correlation: float
     rmse: float
     noise_floor: float  # the RMSE of a perfect model; NaN without repeats
+    explained: float  # the share of the response's variance, once the noise is taken from both
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class HeldOut:
 
     def score(self, predicted: Array) -> Score:
         rmse = _rms(predicted - self.observed)
-        return Score(pearson(predicted, self.observed), rmse, self.noise_floor)
+        signal = self.observed.var() - self.noise_floor**2
+        explained = 1 - (rmse**2 - self.noise_floor**2) / signal if signal > 0 else np.nan
+        return Score(pearson(predicted, self.observed), rmse, self.noise_floor, float(explained))
 
     def _smoothed(self, traces: list[Array]) -> Array:
         return np.concatenate([smooth(trace[self._skip :], self._n_smooth) for trace in traces])

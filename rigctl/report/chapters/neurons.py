@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas
 
-from rigctl.report import lnp, rasters
+from rigctl.report import lnp, rasters, sorting
 from rigctl.report.items import Item, Table
 from rigctl.report.tables import event_table
 from rigctl.storage.session import Session
@@ -14,6 +14,7 @@ ORDER, TITLE = 20, "Neurons"
 
 
 def items(session: Session) -> Iterator[Item]:
+    yield from sorting.plots(session)
     yield from lnp.plots(session)
     yield from rasters.plots(session)
     spikes = [
