@@ -43,7 +43,8 @@ class Electrode:
         impulse = signal.lfilter(self._b, self._a, np.eye(1, rate_hz)[0])
         self._noise_mv = settings.electrode_noise_mv / float(np.linalg.norm(impulse))
         phase = np.linspace(0, 2 * np.pi, 4096, endpoint=False)
-        self._hum = settings.hum_mv * sum(a * np.sin(k * phase + k) for k, a in _HARMONICS.items())
+        waves = [size * np.sin(k * phase + k) for k, size in _HARMONICS.items()]
+        self._hum = settings.hum_mv * np.sum(waves, axis=0)
         self._ahead = np.zeros(0)
         self._tick, self._next_artifact = 0, self._quiet_ticks()
 

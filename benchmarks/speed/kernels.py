@@ -1,7 +1,10 @@
-"""STA and STC."""
+"""STA, STC and the Poisson LNP fit."""
 
 import numpy as np
 from pyret import filtertools
+from scipy.interpolate import BSpline
+from scipy.signal import butter, lfilter, oaconvolve
+from sklearn.linear_model import PoissonRegressor
 
 from rigctl.analysis import lnp
 
@@ -21,6 +24,37 @@ def kernels(minutes):
         )
 
 
+def poisson_fit(minutes):
+    """An exponential cell, which suits the peer. Only rigctl has to find its penalty and link."""
+    lags, n = np.arange(256), 60_000 * minutes
+    x = lfilter(*butter(2, 40, fs=1000), RNG.standard_normal(n + 120_000))
+    drive = lfilter(lags * np.exp(-lags / 12) - 0.2 * lags * np.exp(-lags / 25), 1, x)
+    counts = RNG.poisson(0.04 * np.exp(0.7 * drive / drive.std()))
+    spikes = np.repeat(np.arange(n), counts[:n]) / 1000
+    knots = np.pad(np.linspace(0, 16, 14) ** 2, 3, "edge")
+    basis = BSpline.design_matrix(lags, knots, 3).toarray()
+
+    def design(part):
+        return oaconvolve(part[:, None], basis, axes=0)[: len(part)]
+
+    def ours():
+        return lnp.fit(x[:n], spikes, rate_hz=1000, n_lags=256)
+
+    def peer():
+        return PoissonRegressor(alpha=1e-5, solver="newton-cholesky").fit(ready, counts[:n])
+
+    ready = design(x[:n])  # not timed, though ours includes it
+    race(f"Poisson LNP fit, {minutes} min, 256 lags", ours, "scikit-learn", peer)
+    for name, mean in (
+        ("rigctl", ours().predict(x[n:]) / 1000),
+        ("scikit-learn", peer().predict(design(x[n:]))),
+    ):
+        gain = counts[n:] @ np.log(mean / mean.mean()) / counts[n:].sum() / np.log(2)
+        print(f"  held-out likelihood of {name}: {gain:.4f} bits per spike")
+
+
 def main():
     kernels(1)
     kernels(10)
+    poisson_fit(1)
+    poisson_fit(10)

@@ -33,7 +33,7 @@ class Neurons(Branch):
         self._units = self._follow_spikes(feed)
         self._stimulus = next(iter(feed.signals("stimulus")), None)
         self._trial = 0
-        self._clean_since_s: float | None = None
+        self._clean_since_s = -np.inf
         responses = {s.channel.name: graded_response(s) for s in feed.signals("response")}
         for name, times in self._units.items():
             responses[name] = spike_response(times)
@@ -102,8 +102,9 @@ class Neurons(Branch):
             if reached_s < Psths.stop_s(trial):
                 return False
             self._psths.add(trial, self._stimulus, self._units)
+            puffs = [p.stop_s for p in self._feed.log.puffs if p.stop_s <= trial.stop_s]
             for name, times in self._units.items():
-                self._spontaneous[name].add(trial, self._clean_since_s, times)
+                self._spontaneous[name].add(trial, max([self._clean_since_s, *puffs]), times)
         self._trial += 1
         if trial.odor_on_s is not None:
             self._clean_since_s = trial.odor_off_s or trial.stop_s

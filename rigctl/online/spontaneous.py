@@ -21,12 +21,10 @@ class Spontaneous:
         self._counts: list[tuple[int, float]] = []
         self.alarm: str | None = None
 
-    def add(self, trial: TrialRecord, clean_since_s: float | None, times: Times) -> None:
+    def add(self, trial: TrialRecord, clean_since_s: float, times: Times) -> None:
         if (stop_s := trial.odor_on_s) is None:
             return
-        start_s = max(
-            stop_s - _LONGEST_S, 0 if clean_since_s is None else clean_since_s + _RECOVERY_S
-        )
+        start_s = max(stop_s - _LONGEST_S, clean_since_s + _RECOVERY_S, 0)
         if stop_s - start_s < _SHORTEST_S:
             return
         self._counts.append((len(times.between(start_s, stop_s)), stop_s - start_s))

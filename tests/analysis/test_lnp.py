@@ -233,4 +233,12 @@ def test_the_gain_kernel_is_found_where_a_slow_filter_divides_the_response():
     spikes = spikes_at(rate, np.random.default_rng(1))
     model, null = (lnp.fit(x, each, method="gain", **OPTIONS) for each in (spikes, plain))
     assert model.gain_evidence > 4 > null.gain_evidence
-    assert model.kernels[1] @ slow > 0.9 * np.linalg.norm(slow)
+    assert np.cos(subspace_angles(model.outputs(x).T, np.column_stack([drive, level]))).min() > 0.9
+
+
+def test_the_stc_of_many_spikes_keeps_its_precision():
+    x, spikes, _ = cell(lambda v: 150 * np.exp(-(v**2)), colour=0.9)
+    counts = np.bincount((1000 * spikes).astype(int), minlength=len(x)).astype(float)
+    exact = Moments.of(x - 50, counts, 60, spiking=True).stc().eigenvalues
+    assert len(spikes) > 10_000
+    assert lnp.stc(x, spikes, **OPTIONS).eigenvalues == pytest.approx(exact, abs=1e-6 * -exact[0])

@@ -59,3 +59,27 @@ def test_the_authors_spikes_in_a_bee_sensillum_are_found(recordings):
     found = spikes.sort(voltage, rate_hz=30000).times_s
     assert sensilla.matched(marked, found).mean() >= 0.95
     assert np.sum((found > marked[0]) & (found < marked[-1])) < 1.1 * len(marked)
+
+
+def recording(**units):
+    """Each unit's times and sizes, all with one waveform, under hum larger than any spike."""
+    t = np.arange(200_000) / 20000
+    voltage = np.random.default_rng(0).normal(0, 0.04, len(t))
+    voltage += 3 * np.sin(2 * np.pi * 50 * t) + np.sin(2 * np.pi * 150 * t)
+    for times_s, sizes in units.values():
+        for at_s, size in np.broadcast(times_s, sizes):
+            near = slice(int(at_s * 20000) - 60, int(at_s * 20000) + 60)
+            u = (t[near] - at_s) / 3e-4
+            voltage[near] += size * (1 - u**2) * np.exp(-(u**2) / 2)
+    return spikes.sort_sensillum(voltage, rate_hz=20000)
+
+
+@pytest.mark.parametrize("driven", "AB")
+def test_a_unit_keeps_its_label_when_it_abruptly_fires_like_a_clock_and_shrinks(driven):
+    rest = {"A": (np.arange(0.05, 9.9, 0.131), 1.0), "B": (np.arange(0.02, 9.9, 0.173), 0.4)}
+    times_s, size = rest[driven]
+    times_s = np.sort([*times_s[(times_s < 4.99) | (times_s > 8)], *np.arange(5, 8, 0.005)])
+    true = rest | {driven: (times_s, size * np.where((times_s > 4.99) & (times_s < 8), 0.6, 1))}
+    found = recording(**true)
+    assert sensilla.f1(found[driven], times_s) > 0.95
+    assert all(sensilla.f1(found[unit], true[unit][0]) > 0.85 for unit in "AB")

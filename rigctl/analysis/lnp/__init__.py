@@ -45,7 +45,10 @@ def stc(
     x = _stimulus(stimulus, rate_hz, n_lags)
     counts = _counts(spike_times_s, rate_hz, len(x), n_lags)
     with one_thread():
-        return Moments.of(x - x.mean(), counts, n_lags, spiking=True).stc(whiten=whiten)
+        # Over this many spikes, single precision errs a million times less than chance does.
+        quick = counts.sum() > 10_000 and 1e-12 < np.ptp(x) < 1e12
+        moments = Moments.of(x - x.mean(), counts, n_lags, spiking=True, quick=quick)
+        return moments.stc(whiten=whiten)
 
 
 def stc_significance(

@@ -39,7 +39,7 @@ def fit(exposure: Array, sums: Array, knee: float | None, start: Curve | None) -
     if knee:
         inner = np.maximum(values, 0.01 * mean) / scale
         inner = inner + np.log(-np.expm1(-inner))
-    penalty = start.penalty if start and start.knee == knee else None
+    penalty = start.penalty if start and start.knee == knee else 0.0
     for _ in range(30):
         values, gain = _linked(inner, scale, knee)
         trust = gain / values if knee else gain

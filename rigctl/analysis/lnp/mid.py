@@ -1,5 +1,7 @@
 """Maximally informative dimensions (Sharpee, Rust and Bialek 2004)."""
 
+from typing import Any
+
 import numpy as np
 
 from rigctl.analysis.arrays import Array
@@ -92,7 +94,7 @@ def _climb(
         if np.argmax([score for score, _ in tried]) < len(tried) - _PATIENCE:
             raise StopIteration
 
-    options = {"maxfun": _MOST_STEPS, "gtol": 0}
+    options: Any = {"maxfun": _MOST_STEPS, "gtol": 0}
     minimize(
         cost,
         3 * start.ravel(),

@@ -35,15 +35,21 @@ class Moments:
     sum_xxy: Array
 
     @classmethod
-    def of(cls, stimulus: Array, response: Array, n_lags: int, *, spiking: bool) -> Moments:
-        """The first `n_lags - 1` bins serve as history only."""
+    def of(
+        cls, stimulus: Array, response: Array, n_lags: int, *, spiking: bool, quick: bool = False
+    ) -> Moments:
+        """The first `n_lags - 1` bins serve as history only.
+
+        With `quick`, each block's products have single precision, which suits a stimulus about 0.
+        """
+        factors = stimulus.astype(np.float32) if quick else stimulus
         y = response[n_lags - 1 :]
         sum_xxy, bins = np.zeros((n_lags, n_lags)), np.flatnonzero(y)
         if spiking:
-            windows, sum_xy = lagged(stimulus, n_lags)[:, ::-1], np.zeros(n_lags)
+            windows, sum_xy = lagged(factors, n_lags)[:, ::-1], np.zeros(n_lags)
             for start in range(0, len(bins), _WINDOWS_PER_PRODUCT):
                 some = bins[start : start + _WINDOWS_PER_PRODUCT]
-                weighted, root = windows[some], np.sqrt(y[some])
+                weighted, root = windows[some], np.sqrt(y[some], dtype=factors.dtype)
                 weighted *= root[:, None]
                 sum_xy += root @ weighted
                 sum_xxy += weighted.T @ weighted
@@ -52,7 +58,7 @@ class Moments:
             sum_xy = _lagged_sums(stimulus, y)
         sum_x = window_sums(stimulus, n_lags)
         return cls(
-            len(y), float(y.sum()), float(y @ y), sum_x, sum_xy, _gram(stimulus, n_lags), sum_xxy
+            len(y), float(y.sum()), float(y @ y), sum_x, sum_xy, _gram(factors, n_lags), sum_xxy
         )
 
     def __add__(self, other: Moments) -> Moments:
@@ -114,11 +120,10 @@ def window_sums(stimulus: Array, n_lags: int) -> Array:
 def _lagged_sums(stimulus: Array, weights: Array) -> Array:
     """`weights` @ `lagged`. Block by block, which keeps each pass over the lags in the cache."""
     history, size = len(stimulus) - len(weights), 2000
-    sums = sum(
-        np.correlate(stimulus[i : i + size + history], weights[i : i + size])
-        for i in range(0, len(weights), size)
-    )
-    return np.asarray(sums)[::-1]
+    sums = np.zeros(history + 1)
+    for i in range(0, len(weights), size):
+        sums += np.correlate(stimulus[i : i + size + history], weights[i : i + size])
+    return sums[::-1]
 
 
 def _ends(stimulus: Array, n_lags: int) -> tuple[Array, Array]:

@@ -43,7 +43,8 @@ def project(pieces: list[Piece], filters: Array, mean: float, pool: int) -> tupl
     n_lags = filters.shape[1]
     # Averaging the output over bins is the same as filtering with a widened kernel.
     wide = np.array([np.convolve(f, np.full(pool, 1 / pool))[::-1] for f in filters], np.float32)
-    outputs, responses = [np.empty((len(filters), 0))], [np.empty(0)]
+    outputs: list[Array] = [np.empty((len(filters), 0))]
+    responses: list[Array] = [np.empty(0)]
     for x, y in pieces:
         if n := (len(x) - n_lags + 1) // pool:
             windows = lagged((x - mean).astype(np.float32), wide.shape[1])[::pool, ::-1]

@@ -7,6 +7,7 @@ smooth, how large and where are all taken from the data.
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -100,14 +101,16 @@ def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
     totals = root @ prior(_STARTS) @ root.T + np.eye(len(z))
     costs = np.linalg.slogdet(totals)[1] + np.linalg.solve(totals, z) @ z
     bounds = np.column_stack([_TYPICAL - 4 * _LATITUDE, _TYPICAL + 3 * _LATITUDE])
-    options = {"ftol": 3e-4, "maxfun": 40}
-    best = minimize(cost, _STARTS[costs.argmin()], jac=True, bounds=bounds, options=options)
+    options: Any = {"ftol": 3e-4, "maxfun": 40}
+    best = minimize(
+        cost, _STARTS[costs.argmin()], jac=True, bounds=bounds.tolist(), options=options
+    )
     values, vectors = np.linalg.eigh(np.tensordot([1, 0.1], prior(best.x + _HEDGE), 1))
     factor = vectors * np.sqrt(np.maximum(values, 0))
     # Rotated so that the data bears on each weight alone; those it hardly bears on are dropped.
     left, gains, turn = np.linalg.svd(root @ factor, full_matrices=False)
     weights, kernels = z @ left * gains / (1 + gains**2), turn @ factor.T @ basis
-    n = max(2, np.sum(gains > 0.15))
+    n = max(2, int(np.sum(gains > 0.15)))
     if n > _MOST_WEIGHTS:  # the rest move as one
         n, rest = _MOST_WEIGHTS, slice(_MOST_WEIGHTS - 1, None)
         size = np.linalg.norm(weights[rest])

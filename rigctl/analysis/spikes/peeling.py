@@ -11,7 +11,7 @@ from rigctl.analysis.arrays import Array
 
 _ROUNDS = 3
 _MISFIT = 0.2  # of a spike's size may stay behind when it is taken out
-_MAINS_HZ = np.union1d(np.arange(100, 1001, 50), np.arange(120, 1001, 60))
+_MAINS_HZ = np.union1d(np.arange(50, 1001, 50), np.arange(60, 1001, 60))
 _HUM_STEP = 4
 
 
@@ -76,15 +76,15 @@ def peel(trace: Array, shape: Array, dead: int, threshold_sd: float) -> Peeled:
     return Peeled(at, sizes, residual, noise, spread(residual))
 
 
-def hum(residual: Array, rate_hz: float) -> Array | None:
-    """The harmonics of 50 or 60 Hz in a trace without spikes, if they matter."""
-    some = residual[::_HUM_STEP]
-    if len(residual) < 0.2 * rate_hz or not (noise := spread(residual)):
+def hum(trace: Array, rate_hz: float, below_hz: float = np.inf) -> Array | None:
+    """The harmonics of 50 or 60 Hz in a trace, if they matter."""
+    some = trace[::_HUM_STEP]
+    if len(trace) < 0.2 * rate_hz or not (noise := spread(trace)):
         return None
-    waves, picks = _harmonics(len(residual), rate_hz)
+    waves, picks = _harmonics(len(trace), rate_hz)
     parts = (picks @ np.clip(some, -4 * noise, 4 * noise).astype(np.float32)).reshape(2, -1)
     power = (parts**2).sum(axis=0) / 2
-    lines = power > 8 * np.median(power)
+    lines = (power > 8 * np.median(power)) & (below_hz > _MAINS_HZ)
     if power[lines].sum() < 0.1 * noise**2:
         return None
     return np.asarray(parts[:, lines].ravel() @ waves[np.tile(lines, 2)], dtype=np.float64)

@@ -132,7 +132,10 @@ class Sorter:
                 trace = band_pass(values[a:b], rate_hz=self._input_hz)
                 trace = signal.resample_poly(trace, self._up, 1) if self._up > 1 else trace
                 times_s = np.array([first + a, start, start + self._hop]) / self._input_hz
-                stretches.append(_Stretch(np.ascontiguousarray(trace[:: self._down]), *times_s))
+                trace = np.ascontiguousarray(trace[:: self._down])
+                # Higher lines may be a regular spike train, so they wait until that is taken out.
+                mains = hum(trace, self._rate_hz, below_hz=_BAND_HZ[0])
+                stretches.append(_Stretch(trace if mains is None else trace - mains, *times_s))
         return stretches
 
     def _sort(self, stretches: list[_Stretch]) -> list[tuple[Array, Array, Array]]:
@@ -143,6 +146,14 @@ class Sorter:
         due = self._fresh >= len(self._snippets) / 3 or len(self._snippets) < 100
         if due or self._shape is None:
             self._shape = units.common_shape(self._peaks, self._shape)
+            if not self._units:  # a trial run, which frees the shape of overlaps
+                kept = self._snippets, self._firing, self._recent_s
+                for stretch in stretches[:: 1 + len(stretches) // 12]:
+                    self._events(stretch, self._shape)
+                self._learn(self._shape)
+                self._snippets, self._firing, self._recent_s = kept
+            if self._units and self._units[0].template @ self._shape > 0.9:
+                self._shape = self._units[0].template
         events = [self._events(stretch, self._shape) for stretch in stretches]
         if due:
             self._learn(self._shape)
@@ -164,7 +175,8 @@ class Sorter:
         noise = 1.4 * np.sqrt(np.partition(power, len(power) // 5)[len(power) // 5])
         sizes = self._size(trace)
         at = dominant(sizes, self._half, 0.9 * self._threshold_sd * noise)
-        at = at[np.argsort(sizes[at])[-10:]]
+        larger = np.argsort(-sizes[at])[: max(10, len(at) // 2)]
+        at = at[larger[:: 1 + (len(larger) - 1) // 10]] if len(at) else at
         self._peaks = np.concatenate([self._peaks, around(trace, at, self._half)])[-_KEPT_PEAKS:]
 
     def _events(self, stretch: _Stretch, shape: Array) -> tuple[Array, Array, Array, Peeled]:

@@ -13,7 +13,8 @@ from rigctl.analysis.arrays import Array
 _BEFORE_S, _AFTER_S = np.array([0.012, 0.06, 0.3]), 0.012
 HISTORY_S = 1.5
 _EXPECTED_SHRINKAGE = np.array([0, 0, -0.2, 0, 0, -0.15])
-_STRAYS = 0.03  # the share of events that fit no unit
+_STRAYS = 0.1  # the share of events that fit no unit, such as overlaps
+_PACES_HZ = (25, 50, 100)
 _LEAST_SD = 0.04
 
 
@@ -24,6 +25,8 @@ class Unit:
     doubt: Array
     """The covariance of the weights: it widens the range of sizes at rates not yet seen."""
     sd: float
+    shares: Array
+    """Of all spikes, at each pace of firing. The unit that the odor drives gains as it rises."""
 
     def expect(self, firing: Array) -> tuple[Array, Array]:
         """The mean and variance of a spike's size."""
@@ -53,30 +56,22 @@ def common_shape(snippets: Array, before: Array | None) -> Array:
 
 def learn(snippets: Array, firing: Array, shape: Array, max_units: int) -> list[Unit]:
     """A, and B too if the sizes fall into two groups even while the sensillum is calm."""
-    sizes = snippets @ shape
-    best, units, shares = _mixture(sizes, firing, np.ones((1, len(sizes))), shape)
-    busy = firing[:, 1:5].sum(axis=1)
-    calm, best = busy <= np.quantile(busy, 0.3), best + 6
-    top, highest = np.quantile(sizes[calm], [0.85, 0.98])
-    splits = {
-        int((sizes < cut).sum()) for cut in (0.48 * top, 0.6 * top, 0.75 * top, 0.7 * highest)
-    }
-    for n in sorted(splits & set(range(3, len(sizes) - 2))) if max_units > 1 else ():
-        small = sizes < np.partition(sizes, n)[n]
-        score, two, parts = _mixture(sizes, firing, np.array([~small, small], dtype=float), shape)
-        if score > best and parts.sum(axis=1).min() > 2.5 and parts[1, calm].mean() > 0.02:
-            a, b = (np.average(unit.expect(firing)[0], weights=parts[1]) for unit in two)
-            if b < 0.8 * a and a - b > 1.7 * (two[0].sd + two[1].sd):
-                best, units, shares = score, two, parts
-    # The common shape counts as a few spikes, which steadies the template of a rare unit.
-    templates = [
-        _unit_norm(s @ snippets + 5 * unit.weights[0] * shape)
-        for s, unit in zip(shares, units, strict=True)
-    ]
-    return [
-        _regress(snippets @ template, firing, share, k, template)
-        for k, (template, share) in enumerate(zip(templates, shares, strict=True))
-    ]
+    sizes, busy = snippets @ shape, firing[:, 2] + 0.5 * np.minimum(firing[:, 4], 1)
+    calm = np.exp(-((np.maximum(busy - np.quantile(busy, 0.05), 0) / 0.35) ** 2))
+    shares, trusts = np.ones((1, len(sizes))), [np.ones(len(sizes))]
+    if max_units > 1 and (parts := _split(sizes, firing, calm, shape)) is not None:
+        # B keeps the size that it has in the calm, or it could take in the shrunken A spikes.
+        trusts.append(calm)
+        a, b = (np.average(sizes, weights=part * calm) for part in parts)
+        small = calm * parts[1] + (1 - calm) * (sizes < min(1.25 * b, 0.54 * a))
+        shares = np.array([1 - small, small])
+    _, units, shares = _mixture(sizes, firing, shares, trusts, shape)
+    found = []
+    for k, (unit, share, trust) in enumerate(zip(units, shares, trusts, strict=True)):
+        # The common shape counts as a few spikes, which steadies the template of a rare unit.
+        template = _unit_norm(share * trust @ snippets + 5 * unit.weights[0] * shape)
+        found.append(_regress(snippets @ template, firing, share, trust, k, template))
+    return found
 
 
 def label(
@@ -94,7 +89,7 @@ def label(
     blur = noise**2 + (0.04 * matches[0][:, reach]) ** 2
     pulls = [blur / np.maximum(variance - noise**2, variance / 4) for variance in variances]
     near = np.arange(-(jitter := min(round(0.0003 * rate_hz), reach)), jitter + 1) + reach
-    rows, odds = np.arange(n), _log_shares(firing, len(units))
+    rows, odds = np.arange(n), np.log([unit.shares[_pace(firing)] for unit in units])
     offsets, sizes, scores = (np.zeros((n, len(units))) for _ in range(3))
     costs = [p * m**2 + blur * np.log1p(1 / p) for p, m in zip(pulls, means, strict=True)]
     pulled = [c + (p * m)[:, None] for c, p, m in zip(matches, pulls, means, strict=True)]
@@ -124,49 +119,65 @@ def label(
     return offsets, sizes, np.sum((snippets - fitted)[:, reach:-reach] ** 2, axis=1)
 
 
+def _split(sizes: Array, firing: Array, calm: Array, shape: Array) -> Array | None:
+    """Each spike's share in A and in B, if the calm spikes come in two distinct sizes."""
+    best, shares = _mixture(sizes, firing, np.ones((1, len(sizes))), [calm], shape)[0] + 5, None
+    top, highest = np.quantile(sizes[calm > 0.5], [0.8, 0.98])
+    cuts = {np.sum(sizes[calm > 0.5] < cut): cut for cut in (0.55 * top, 0.8 * top, 0.7 * highest)}
+    for n, cut in cuts.items():
+        if not 2 <= n <= np.sum(calm > 0.5) - 2:
+            continue
+        start = np.array([sizes >= cut, sizes < cut], dtype=float)
+        score, two, parts = _mixture(sizes, firing, start, [calm, calm], shape)
+        counts = parts @ calm
+        if score < best or counts.min() < max(2, 0.015 * calm.sum()):
+            continue
+        a, b = (np.average(unit.expect(firing)[0], weights=parts[1] * calm) for unit in two)
+        distinct = a - b > max(0.2 * a, 1.7 * (two[0].sd + two[1].sd))
+        # Artifacts form a group too, but a scattered one. So do the first spikes of A's bursts.
+        calm_a, calm_b = parts @ calm**2 / counts
+        if distinct and two[1].sd < 1.5 * two[0].sd and calm_b > 0.6 * calm_a:
+            best, shares = score, parts
+    return shares
+
+
 def _mixture(
-    sizes: Array, firing: Array, shares: Array, shape: Array
+    sizes: Array, firing: Array, shares: Array, trusts: list[Array], shape: Array
 ) -> tuple[float, list[Unit], Array]:
     """Expectation-maximisation from `shares`. Gives the log-likelihood, units and new shares."""
-    stray, prior = (
-        _STRAYS / (1.5 * np.quantile(sizes, 0.9)),
-        np.exp(_log_shares(firing, len(shares))),
-    )
-    pace = np.digitize(200 * firing[:, 2], [25, 50, 100])
+    stray, pace = _STRAYS / (1.5 * np.quantile(sizes, 0.9)), _pace(firing)
     for _ in range(5):
-        units = [_regress(sizes, firing, share, k, shape) for k, share in enumerate(shares)]
+        units = [_regress(sizes, firing, shares[k], t, k, shape) for k, t in enumerate(trusts)]
         means, variances = np.array([unit.expect(firing) for unit in units]).transpose(1, 0, 2)
         density = np.exp(-((sizes - means) ** 2) / (2 * variances)) / np.sqrt(2 * np.pi * variances)
-        total = (prior * density).sum(axis=0) + stray
-        shares = prior * density / total
-        # Whichever unit the odor drives takes the greater share of a busy stretch.
-        if len(units) == 2:
-            b = ((np.bincount(pace, shares[1]) + 0.5) / (np.bincount(pace) + 1))[pace]
-            prior = np.array([1 - b, b])
-    return float(np.log(total).sum()), units, shares
+        density *= [unit.shares[pace] for unit in units]
+        total = density.sum(axis=0) + stray
+        shares = density / total
+    return float(trusts[0] @ np.log(total)), units, shares
 
 
-def _regress(sizes: Array, firing: Array, share: Array, k: int, template: Array) -> Unit:
-    share = share + 1e-9
+def _regress(
+    sizes: Array, firing: Array, share: Array, trust: Array, k: int, template: Array
+) -> Unit:
+    """Unit `k`, from each spike's `share` in it, and the `trust` in its size."""
+    own, every = (np.bincount(_pace(firing), w, len(_PACES_HZ) + 1) for w in (share, None))
+    b = np.array([0.5, 0.3, 0.15, 0.07])  # until the spikes say otherwise
+    share = share * trust + 1e-9
     level = np.average(sizes, weights=share)
     expected = level * _EXPECTED_SHRINKAGE * (k == 0)
     expected[0] = np.average(sizes - firing @ expected, weights=share)
-    firmness = 1 / (level * np.array([1, *[0.05 if k else 0.12] * (firing.shape[1] - 1)])) ** 2
+    firmness = 1 / (level * np.array([1, *[0.03 if k else 0.12] * (firing.shape[1] - 1)])) ** 2
     weighted, weights = firing.T * share, expected
     for _ in range(2):
         squares = share @ (sizes - firing @ weights) ** 2 + (0.15 * level) ** 2
         sd = max(np.sqrt(squares / (share.sum() + 1)), _LEAST_SD * level)
         doubt = np.linalg.inv(weighted @ firing / sd**2 + np.diag(firmness))
         weights = doubt @ (weighted @ sizes / sd**2 + firmness * expected)
-    return Unit(template, weights, doubt, float(sd))
+    return Unit(template, weights, doubt, float(sd), (own + 8 * (b if k else 1 - b)) / (every + 8))
 
 
-def _log_shares(firing: Array, n_units: int) -> Array:
-    """Before its size is seen, a spike in a busy stretch is more likely A's."""
-    if n_units == 1:
-        return np.zeros((1, len(firing)))
-    b = 10 / np.maximum(200 * firing[:, 2], 20)
-    return np.log([1 - b, b])
+def _pace(firing: Array) -> Array:
+    return np.digitize(200 * firing[:, 2], _PACES_HZ)
 
 
 def _shifted(template: Array, reach: int) -> Array:

@@ -106,7 +106,7 @@ def _across_conditions(
         )
         yield plot
     if swept and min(len(t.stimuli) for t in each.triangles) > 2 * each.n_lags:
-        model = classes.transformed(each, series.stc)
+        model = classes.transformed(each, series.two)
         yield classes.footprints(each, series, model, name)
         plot, found["across_stimuli"] = classes.predictions(each, series, model, name)
         each.drawn.update(["8 and 9"], ["9e to 9h"] * any(noise.tests for noise in each.noises))

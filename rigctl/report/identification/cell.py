@@ -52,7 +52,7 @@ def digest(
     def reader(prefix: str) -> Any:
         return lambda key: session.derived.array(f"{prefix}_{key}")
 
-    responses, arrays = session.results.get("responses", {}), {}
+    responses = session.results.get("responses", {})
     repeats = (
         unpack_repeats(reader(responses["units"][unit]))
         if unit in responses.get("units", ())
@@ -70,8 +70,7 @@ def digest(
             pieces = [(_binned(x, bin_hz) - zero, _binned(y, bin_hz)) for x, y in pieces]
             tests = [_rebinned(test, bin_hz, zero) for test in unpack_repeats(read)]
             packed[f"noise {len(packed)}"] = pack_pieces(pieces) | pack_repeats(tests)
-    for part, values in packed.items():
-        arrays |= {f"{unit}/{part}/{key}": array for key, array in values.items()}
+    arrays = {f"{unit}/{part}/{key}": a for part in packed for key, a in packed[part].items()}
     n_lags = max(2, int(session.settings.lnp.kernel_s * PSTH_HZ))
     return {"noises": list(packed)[1:], "stimulus_unit": stimulus_unit, "n_lags": n_lags}, arrays
 
@@ -90,7 +89,7 @@ def cells(digests: list[Digest]) -> list[Cell]:
         for unit, about in each.results.summary["units"].items():
             key = unit, about["stimulus_unit"], about["n_lags"], each.subject.id, each.subject.cell
             groups.setdefault((*key, who), []).append((each.session, each.results))
-    return [_cell(*key[:3], sessions) for key, sessions in groups.items()]
+    return [_cell(key[0], key[1], key[2], sessions) for key, sessions in groups.items()]
 
 
 def _cell(unit: str, stimulus_unit: str, n_lags: int, sessions: list[tuple[str, Results]]) -> Cell:

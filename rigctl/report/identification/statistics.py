@@ -56,7 +56,8 @@ def figure(cell: Cell, series: Series, name: str) -> tuple[Plot, dict[str, Any]]
     rows = {"abx": ("mean", series.means), "cdy": ("contrast", series.contrasts)}
     rows = {keys: row for keys, row in rows.items() if row[1]}
     figure, axes = mosaic(";".join(rows), "".join(keys[1] for keys in rows), 3.1)
-    unit, kernels, found = cell.stimulus_unit, series.one.kernels, {}
+    unit, kernels = cell.stimulus_unit, series.one.kernels
+    found: dict[str, Any] = {}
     for keys, (varied, noises) in rows.items():
         flat, deep, absolute = (axes[key] for key in keys)
         found[f"by_{varied}"] = entries = []
