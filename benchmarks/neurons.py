@@ -153,11 +153,11 @@ def paper(path, seed=FIRST_SEED):
         second = {"rig.sensors.electrode2": {"driver": "electrode", "channel": "ai4", "gain": 1000}}
         files = FLY / "whole-experiment.toml", FLY / "rig.toml", path
         rigctl.run(*files, sim=True, seed=int(seed), speed="max", overrides=second)
-    session, start = rigctl.open_session(path), time.process_time()
+    session, start = rigctl.open_session(path), time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         report = rigctl.analyze(session, Path(scratch) / "report")
         found = json.loads(report.with_name("results.json").read_text(), parse_float=_rounded)
-    print(f"{session.duration_s / 60:.0f} min; the report took {time.process_time() - start:.0f} s")
+    print(f"{session.duration_s / 60:.0f} min; the report took {time.perf_counter() - start:.0f} s")
     print("Ended early:", [decision.condition for decision in session.decisions])
     for number, (unit, kernels) in enumerate(found["sessions"][0]["kernels"].items()):
         for suffix in ("", "_B"):

@@ -98,6 +98,7 @@ def _prediction(
     for name, suffix, colour in (("1d", "", ORANGE), ("2d", "_2d", GREEN)):
         if (r := model.get(f"heldout_correlation{suffix}")) is not None:
             label = f"{name.upper()} model: r = {r:.2f}, RMSE {model[f'heldout_rmse{suffix}']:.3g}"
+            label += "" if model["noise_floor"] is None else f", floor {model['noise_floor']:.3g}"
             draw(
                 bottom, smooth(get(f"heldout_predicted_{name}"), window), color=colour, label=label
             )
@@ -110,7 +111,7 @@ def _prediction(
             f" Unsmoothed, the 1D prediction correlates {r:.3f} with the simulator's true rate."
         )
     bottom.set(xlabel="Time (s)", ylabel=response)
-    bottom.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+    bottom.legend(ncols=4, fontsize=8, loc="lower center", bbox_to_anchor=(0.5, 1))
     return Plot(f"{model['arrays']}-prediction", figure, caption)
 
 

@@ -48,12 +48,12 @@ def test_labels_can_be_corrected_and_the_results_follow(tmp_path, cli):
     np.save(tmp_path / "v.npy", voltage)
     before = rigctl.import_files(tmp_path / "s.zarr", voltage=tmp_path / "v.npy", rate_hz=20000)
     a, b = (before.spike_times(unit) for unit in ("voltage", "voltage_B"))
-    cli("relabel", "s.zarr", "--from", "voltage_B", "--to", "voltage", "--between", 0, 3)
+    cli("relabel", "s.zarr", "--from", "voltage_B", "--to", "voltage", "--between", 0, 1.5)
     rigctl.relabel(before, "voltage", None, a[:2] + 0.0004)
     after = rigctl.relabel(before, None, "voltage_B", [2.4999, 3.9999])
-    assert after.spike_times("voltage") == pytest.approx(np.sort([*a[2:], *b[b <= 3]]))
-    assert after.spike_times("voltage_B") == pytest.approx([2.4999, *b[b > 3], 3.9999])
-    assert after.results["spikes"]["voltage"]["count"] == len(a) - 2 + np.sum(b <= 3)
+    assert after.spike_times("voltage") == pytest.approx(np.sort([*a[2:], *b[b <= 1.5]]))
+    assert after.spike_times("voltage_B") == pytest.approx(np.sort([2.4999, *b[b > 1.5], 3.9999]))
+    assert after.results["spikes"]["voltage"]["count"] == len(a) - 2 + np.sum(b <= 1.5)
     for unit, to, times_s, message in [
         ("voltage_b", None, [1], 'Did you mean "voltage_B"'),
         ("voltage", None, a[:1], "no spike within 1 ms"),
@@ -162,5 +162,5 @@ def test_separate_sessions_of_a_cell_pool_and_a_damaged_cell_raises_an_alarm(
         found = json.loads(report.with_name("results.json").read_text())["identification"]
         return [cell["not_drawn"] for cell in found]
 
-    assert lacking(fly_session, tmp_path / "t.zarr") == [["2", "7a and 7b", "7c and 7d"]]
+    assert lacking(fly_session, tmp_path / "t.zarr") == [["2", "7a, 7b", "7c, 7d"]]
     assert len(lacking(tmp_path / "t.zarr", tmp_path / "u.zarr")) == 2

@@ -22,11 +22,11 @@ _NEEDS = {
     "2": "a staircase",
     "3": f"at least {triangles.LEAST_TRIANGLES} different triangles",
     "4": "repeats of a frozen noise",
-    "5 and 6": "fresh noise, with enough spikes for an LNP model",
-    "5c and 6c": "a frozen noise to score the models on",
-    "7a and 7b": "noises of one contrast and different means",
-    "7c and 7d": "noises of one mean and different contrasts",
-    "8 and 9": "both triangles and fresh noise",
+    "5, 6": "fresh noise, with enough spikes for an LNP model",
+    "5c, 6c": "a frozen noise to score the models on",
+    "7a, 7b": "noises of one contrast and different means",
+    "7c, 7d": "noises of one mean and different contrasts",
+    "8, 9": "both triangles and fresh noise",
     "9e to 9h": "triangles, and a frozen noise with fresh noise like it",
 }
 
@@ -66,7 +66,7 @@ def digest(session: Session) -> Results | None:
         about["drawn"] = [key for key, trials in drawn.items() if trials]
         if _modelled(session, unit):
             scored = "heldout_s" in session.results["lnp"][unit]
-            about["drawn"] += ["5 and 6"] + ["5c and 6c"] * scored
+            about["drawn"] += ["5, 6"] + ["5c, 6c"] * scored
         results.summary["units"][unit] = about
         results.arrays |= arrays
     return results
@@ -79,11 +79,9 @@ def pooled(digests: list[Digest], settings: AnalysisSettings) -> Iterator[Item]:
         with one_thread():
             plots = list(_across_conditions(each, settings, str(number), figures))
         yield from plots
-        lacking = [
-            f"Fig. {key} needs {need}" for key, need in _NEEDS.items() if key not in each.drawn
-        ]
+        lacking = [f"{need} (Fig. {key})" for key, need in _NEEDS.items() if key not in each.drawn]
         if lacking:
-            yield Missing(f"Not drawn for {each.name}: {'; '.join(lacking)}.")
+            yield Missing(f"Unit {each.name} lacks: {'; '.join(lacking)}.")
         found.append(figures | {"not_drawn": [key for key in _NEEDS if key not in each.drawn]})
     yield Finding("identification", found)
 
@@ -101,15 +99,13 @@ def _across_conditions(
     series = statistics.Series.of(each, settings.lnp)
     if series.means or series.contrasts:
         plot, found["nonlinearities"] = statistics.figure(each, series, name)
-        each.drawn.update(
-            ["7a and 7b"] * bool(series.means), ["7c and 7d"] * bool(series.contrasts)
-        )
+        each.drawn.update(["7a, 7b"] * bool(series.means), ["7c, 7d"] * bool(series.contrasts))
         yield plot
     if swept and min(len(t.stimuli) for t in each.triangles) > 2 * each.n_lags:
         model = classes.transformed(each, series.two)
         yield classes.footprints(each, series, model, name)
         plot, found["across_stimuli"] = classes.predictions(each, series, model, name)
-        each.drawn.update(["8 and 9"], ["9e to 9h"] * any(noise.tests for noise in each.noises))
+        each.drawn.update(["8, 9"], ["9e to 9h"] * any(noise.tests for noise in each.noises))
         yield plot
 
 

@@ -39,9 +39,8 @@ def footprints(cell: Cell, series: Series, model: Model, name: str) -> Plot:
         axes["b"].contourf(*fitted.axes, covered, [0.5, 1.5], colors=colour, alpha=0.3)
     axes["a"].set_title("(a) Manifold and nonlinearities")
     axes["b"].set(title="(b) Footprints", xlabel=labels[0], ylabel=labels[1])
-    axes["b"].legend(
-        handles=[Line2D([], [], color=c, label=text) for text, c, _ in layers], fontsize=8
-    )
+    handles = [Line2D([], [], color=colour, label=text) for text, colour, _ in layers]
+    figure.legend(handles=handles, loc="outside upper center", ncols=5, fontsize=8)
     caption = (
         f"Fig. 8, {cell.name}: the manifold of the triangles, refitted on the outputs of the two "
         "kernels of Fig. 7, beside the 2D nonlinearities of the noises. The same "
@@ -97,7 +96,8 @@ def predictions(cell: Cell, series: Series, model: Model, name: str) -> tuple[Pl
         f"Fig. 9, {cell.name}: the manifold of Fig. 8 predicts held-out triangles (PSTHs of 100 "
         "ms) and frozen noises (20 ms). The floor is the RMSE that noise would give a perfect "
         f"model. Over these triangles: {error(own)}. The noise's own 2D model has "
-        f"{found['noise_model_on_triangles']['rmse']:.1f} Hz on them."
+        f"{found['noise_model_on_triangles']['rmse']:.1f} Hz on them. Beyond its footprint, "
+        "the manifold is extrapolated."
     )
     return Plot(f"fig9-across-stimuli-{name}", figure, caption), found
 
