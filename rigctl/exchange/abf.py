@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 
 from .columns import Column, Matrix, Table
-from .opening import reading
+from .opening import library, reading
 
 
 def read_sweeps(path: Path) -> list[Table]:
     """pyabf reads the header. Its own samples come only whole, and its rate only rounded down."""
     with reading(path, "ABF"):
-        abf = extra("pyabf", "files").ABF(str(path), loadData=False)
+        abf = library("pyabf", "files").ABF(str(path), loadData=False)
         width, dtype = abf.channelCount, np.dtype(abf._dtype)
         lengths = [abf.sweepPointCount] * abf.sweepCount
         if abf.abfVersion["major"] == 1:

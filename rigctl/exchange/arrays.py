@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 
-from .opening import reading, require_size
+from .opening import library, reading, require_size
 from .variables import Found, Variables
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
@@ -41,9 +41,9 @@ def read_array(source: str | os.PathLike[str]) -> Array:
     """
     path, name = split_source(str(source))
     if path.suffix.lower() in TIFF_SUFFIXES:
-        with reading(path, "TIFF"), extra("tifffile", "files").TiffFile(path) as tiff:
+        with reading(path, "TIFF"), library("tifffile", "files").TiffFile(path) as tiff:
             require_size(path, tiff.series[0].nbytes)
-            return np.squeeze(tiff.asarray())
+            return np.asarray(tiff.asarray()).squeeze()
     parts = [found.variable for found in find_one(Variables(path), name)]
     if len({part.shape for part in parts}) > 1:
         raise InputError(f'{path}: the parts of "{name}" differ in size. Pick one, as {name}(1).')

@@ -11,6 +11,7 @@ from .sampling import Sampled, read_sampled
 from .sources import Pick
 
 _SEVERAL = ("response", "voltage", "traces")
+_DAY_S = 24 * 3600
 
 
 class Contents:
@@ -52,7 +53,9 @@ class Contents:
         events = (
             times.flat[0] for times in [*self.units.values(), *self.pulses.values()] if len(times)
         )
-        return float(min(starts or [0.0, *events]))
+        first_s = min(events, default=0.0)
+        # Events alone count from 0, unless their clock is the calendar's.
+        return float(min(starts, default=first_s if first_s > _DAY_S else min(first_s, 0)))
 
     def _check_rates(self, options: Options, has_movie: bool) -> None:
         """A bare --rate is for the sources that state none, and must suit them all."""

@@ -39,9 +39,11 @@ def read_frame(
         [_tidy(file, c) for c in row + [""] * (layout.width - len(row))] for row in layout.headers
     ]
     frame = pandas.DataFrame({k: _column(file, cells[k], layout.decimal) for k in cells})
-    kept = [k for k in frame if any(row[k] for row in headers) or frame[k].notna().any()]
+    kept = [
+        k for k in range(layout.width) if any(row[k] for row in headers) or frame[k].notna().any()
+    ]
     frame = frame[kept].dropna(how="all").reset_index(drop=True)
-    names = [[row[k] for k in kept] for row in headers] or [range(len(kept))]
+    names: list[Any] = [[row[k] for k in kept] for row in headers] or [range(len(kept))]
     index = pandas.MultiIndex.from_arrays(names) if len(names) > 1 else pandas.Index(names[0])
     return frame.set_axis(index, axis=1)
 

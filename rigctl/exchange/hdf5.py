@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 
-from .opening import reading, require_size
+from .opening import library, reading, require_size
 from .variables import MAX_DEPTH, MAX_VARIABLES, Node, Variable, cell, too_deep, with_fields
 
 
@@ -24,7 +24,7 @@ class _Reader:
     """The file stays open for as long as any of its variables is held."""
 
     def __init__(self, path: Path) -> None:
-        self.h5py, self.path, self.followed = extra("h5py", "files"), path, 0
+        self.h5py, self.path, self.followed = library("h5py", "files"), path, 0
         self.file = self.h5py.File(path, "r")
         weakref.finalize(self, self.file.close)
 
@@ -91,7 +91,9 @@ class _Reader:
 
         shape = int(group.attrs["MATLAB_sparse"]), len(group["jc"]) - 1
         require_size(self.path, 8 * prod(shape))
-        parts = [group[name][()] if name in group else [] for name in ("data", "ir", "jc")]
+        parts: list[Any] = [
+            group[name][()] if name in group else [] for name in ("data", "ir", "jc")
+        ]
         matrix = csc_array((parts[0], parts[1], parts[2]), shape=shape)
         matrix.check_format()
         return Variable.of(matrix.toarray())

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage.session import Session
 
 from .arrays import TIFF_SUFFIXES, read_array, split_source
-from .opening import reading, require_size, unpacked_bytes
+from .opening import library, reading, require_size, unpacked_bytes
 from .variables import SUFFIXES
 
-Pixels = tuple[Array, Array]
+Pixels = tuple[Array, ...]
 """Rows and columns."""
 
 
@@ -68,7 +68,7 @@ def _picture(path: Path) -> Array:
 
 
 def _imagej(path: Path, shape: tuple[int, ...]) -> Iterator[tuple[str, Pixels]]:
-    roifile = extra("roifile", "files")
+    roifile = library("roifile", "files")
     with reading(path, "ImageJ ROIs"):
         if path.suffix.lower() == ".zip":
             require_size(path, unpacked_bytes(path))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from rigctl.errors import InputError
 
+from .columns import split_header
+
 HEAD_LINES = 300
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None"]
 COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error value
@@ -50,6 +52,8 @@ def find_layout(path: Path, head: list[str], header_rows: int | None) -> Layout:
         headers = _headers(above, rows[start], separator)
     else:
         headers = rows[start - header_rows : start]
+        if header_rows == 1 and start + 1 < len(rows) and _only_units(rows[start]):
+            first = body[start + 1][0]
     commas = [cell for cells in rows[start:] for cell in cells if "," in cell and is_number(cell)]
     if commas and separator != ";" and all(_GROUPED.fullmatch(cell) for cell in commas):
         raise InputError(
@@ -105,7 +109,8 @@ def _first_row(rows: list[list[str]], header_rows: int) -> int | None:
     # A row of words over several columns of numbers is no data, but the true header.
     while header_rows and start < len(rows) and len(numeric) > 1:
         cells = [rows[start][k] for k in numeric if k < len(rows[start])]
-        if any(map(is_number, cells)) or len(set(cells) - set(MISSING)) < 2:
+        words = set(cells) - set(MISSING)
+        if any(map(is_number, cells)) or len(words) < 2 or _only_units(rows[start]):
             break
         start += 1
     return start if start < len(rows) else None
@@ -141,20 +146,20 @@ def _headers(above: list[str], row: list[str], separator: str | None) -> list[li
     if separator is None and len(row) == 1:
         return [[above[-1].strip().strip('"')]]
     headers = _cells(above[-1], separator)
-    if separator is None:  # "Time (s)" is one header
-        headers = (
-            re.findall(r"\S+(?: [(\[]\S+[)\]])?", " ".join(headers))
-            if len(headers) > len(row)
-            else headers
-        )
+    if separator is None and len(headers) > len(row):  # "Time (s)" is one header
+        headers = re.findall(r"\S+(?: [(\[]\S+[)\]])?", " ".join(headers))
     used = max((n + 1 for n, cell in enumerate(row) if cell), default=0)
     if len(headers) < used or (separator is None and len(headers) != len(row)):
         return []
-    only_units = all(re.fullmatch(r"[(\[].*[)\]]|m?[sV]|a\.?u\.?|-|", cell) for cell in headers)
-    if only_units and len(above) > 1 and len(names := _cells(above[-2], separator)) == len(headers):
+    names = _cells(above[-2], separator) if len(above) > 1 else []
+    if _only_units(headers) and len(names) == len(headers):
         units = [unit.strip("()[]-") for unit in headers]
         headers = [
-            f"{name} ({unit})" if unit and not name.endswith(f"_{unit}") else name
+            f"{name} ({unit})" if unit and not split_header(name)[1] else name
             for name, unit in zip(names, units, strict=True)
         ]
     return [headers]
+
+
+def _only_units(cells: list[str]) -> bool:
+    return all(re.fullmatch(r"[(\[].*[)\]]|[muµμ]?[sV]|Hz|ppm|a\.?u\.?|-|", c) for c in cells)

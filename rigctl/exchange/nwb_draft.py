@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import extra
 from rigctl.storage.array import StoredArray
 from rigctl.storage.session import Session
 
+from .opening import library
 from .progress import Progress
 
 _CHUNK_BYTES = 1 << 20
@@ -23,7 +23,7 @@ def safe_name(name: str) -> str:
 
 class Draft:
     def __init__(self, session: Session, file: Any) -> None:
-        self.session, self.file, self.pynwb = session, file, extra("pynwb", "nwb")
+        self.session, self.file, self.pynwb = session, file, library("pynwb", "nwb")
         self.starts_s = np.cumsum([0.0, *(segment.duration_s for segment in session.segments)])
         self.homes: dict[str, dict[str, Any]] = {}
         """By a stored array's place in the session: where its rows are in the file."""

@@ -18,7 +18,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.config import files
 from rigctl.config.files import Overrides, SubjectLike
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 from rigctl.model.edits import ROIS, Edit
 from rigctl.model.streams import Channel
 from rigctl.storage import StreamWriter, nodes
@@ -29,7 +29,7 @@ from rigctl.storage.session import Session, read_about
 from .labels import rois_for
 from .nwb_draft import Draft
 from .nwb_signals import COUNTS, is_curved
-from .opening import reading, require_size
+from .opening import library, reading, require_size
 from .progress import Progress
 from .tidy import ranges
 
@@ -77,7 +77,7 @@ def restore(
     subject_changes: Overrides,
     progress: Progress,
 ) -> None:
-    with reading(path, "NWB"), extra("h5py", "nwb").File(path, "r") as nwb:
+    with reading(path, "NWB"), library("h5py", "nwb").File(path, "r") as nwb:
         if (data := nwb.get(f"scratch/{_ARCHIVE}")) is None:
             raise InputError(
                 f"{path} was not exported by rigctl. Name its parts instead, as in --stimulus "

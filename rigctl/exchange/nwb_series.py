@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, extra, suggest
+from rigctl.errors import InputError, suggest
 
 from .bursts import frame_rate
 from .columns import Column, Matrix, Table
 from .movies import Movie, frames_per_block
-from .opening import reading
+from .opening import library, reading
 from .options import KINDS
 from .variables import natural
 
@@ -36,7 +36,7 @@ class Nwb:
     """The file stays open for as long as this is held."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.pynwb = path, extra("pynwb", "nwb")
+        self.path, self.pynwb = path, library("pynwb", "nwb")
         with reading(path, "NWB"), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about the versions of its schema
             io = self.pynwb.NWBHDF5IO(str(path), "r")

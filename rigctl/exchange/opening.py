@@ -4,11 +4,19 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from rigctl.errors import InputError, RigctlError
+from rigctl.errors import InputError, RigctlError, extra
 
 MAX_WHOLE_BYTES = 2 << 30
 """Of anything that its format's library can only read whole."""
+
+
+def library(module: str, extra_name: str) -> Any:
+    try:
+        return extra(module, extra_name)
+    except RigctlError as error:
+        raise InputError(f"{module} is not installed: {error}") from None
 
 
 def require_file(path: Path) -> None:

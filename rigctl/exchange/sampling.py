@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -105,7 +106,7 @@ class _Timed:
     def __init__(self, path: Path, clock: Column, columns: list[Column], unit_s: float) -> None:
         self.path, self.clock, self.columns, self.unit_s = path, clock, columns, unit_s
         # A slower signal in a faster one's table fills only every so many rows.
-        known = ~np.isnan(next(blocks(columns), np.empty((0, 1)))).all(axis=1)
+        known: Any = ~np.isnan(next(blocks(columns), np.empty((0, 1)))).all(axis=1)
         self.sparse = known.sum() > 2 and not (known[1:] & known[:-1]).any()
         self.n, self.first, self.last, self.least = 0, 0.0, 0.0, np.inf
         medians: list[float] = []

@@ -55,27 +55,11 @@ class SegmentWriter:
         made = {role: self._like_first(role, found, offset_s) for role in found.signals}
         sparse = [streams.timestamps(f"spikes_{k}", name) for k, name in enumerate(found.units)]
         sparse += [streams.timestamps(EXPOSURES)] * bool(movies or "exposures" in picks)
-        self._check_names([*made.values(), *sparse], picks)
-        files = {role: pick.table.path.name for role, pick in picks.items()}
-        files |= {"movie": movies[0].path.name} if movies else {}
-        origin = {
-            "sources": files,
-            "offset_s": offset_s,
-        }
-        listed = [
-            *made.values(),
-            *sparse,
-            *(m.stream(None) for m in movies[:1]),
-            streams.event_log(),
-        ]
-        create_segment(self._session, listed, origin, bulk=True)
-        self._path = segment_path(self._session, self._index)
+        self._create([*made.values(), *sparse], picks, movies, offset_s)
 
-        gaps = [
-            g
-            for role, s in made.items()
-            for g in self._copy(s, found.signals[role], picks[role], progress)
-        ]
+        gaps = []
+        for role, stream in made.items():
+            gaps += self._copy(stream, found.signals[role], picks[role], progress)
         events: list[Event] = [*gaps, *map(self._note, found.notes if not self._index else ())]
         for stream, times in zip(sparse, found.units.values(), strict=False):
             self._store(stream.name, times - offset_s)
@@ -124,7 +108,9 @@ class SegmentWriter:
             )
         return first.model_copy(update={"start_s": stream.start_s})
 
-    def _check_names(self, made: list[Stream], picks: dict[str, Pick]) -> None:
+    def _create(
+        self, made: list[Stream], picks: dict[str, Pick], movies: list[Movie], offset_s: float
+    ) -> None:
         names = [channel.name for stream in made for channel in stream.channels]
         if twice := next((name for name, n in Counter(names).items() if n > 1), None):
             raise InputError(f'Two imported columns would both be named "{twice}". Rename one.')
@@ -132,6 +118,12 @@ class SegmentWriter:
             path = picks.get("spikes", next(iter(picks.values()))).table.path
             raise InputError(f"{path} differs from the first file in its columns.")
         self._names = [s.name for s in made] + names
+        files = {role: pick.table.path.name for role, pick in picks.items()}
+        if movies:
+            files["movie"], made = movies[0].path.name, [*made, movies[0].stream(None)]
+        origin = {"sources": files, "offset_s": offset_s}
+        create_segment(self._session, [*made, streams.event_log()], origin, bulk=True)
+        self._path = segment_path(self._session, self._index)
 
     def _copy(self, stream: Stream, signal: Sampled, pick: Pick, progress: Progress) -> list[Gap]:
         """Gives the stretches in which samples are missing."""
@@ -236,10 +228,11 @@ class SegmentWriter:
         timed |= {} if valve is None else {"valve": valve[~np.isnan(valve)]}
         if not ends:
             return max(float(times.max(initial=0)) for times in timed.values()) + 1e-3
+        timed |= {} if valve is None else {"valve": valve[:, 0]}  # the last may close later
         for role, times in timed.items():
             inside = (times >= 0) & (times <= max(ends) + 1e-9)
             if len(times) and inside.mean() < (0.5 if role == "spikes" else 1):
-                what = "most spikes lie" if role == "spikes" else "the valve switches"
+                what = "most spikes lie" if role == "spikes" else "the valve opens"
                 raise InputError(
                     f"{picks[role].table.path}: {what} outside the {max(ends):g} s of the signals, "
                     f"from {times.min():g} to {times.max():g} s. Check the unit of the times."

@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
-from rigctl.errors import InputError, extra, suggest
+from rigctl.errors import InputError, suggest
 
 from .columns import fold
-from .opening import reading, require_size, unpacked_bytes
+from .opening import library, reading, require_size, unpacked_bytes
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
@@ -47,7 +47,7 @@ def _choose(path: Path, wanted: str | None, filled: list[str]) -> str:
 
 
 def _xlsx(path: Path, wanted: str | None) -> Iterator[Iterable[Any]]:
-    openpyxl = extra("openpyxl", "files")
+    openpyxl = library("openpyxl", "files")
     require_size(path, unpacked_bytes(path))
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
@@ -57,7 +57,7 @@ def _xlsx(path: Path, wanted: str | None) -> Iterator[Iterable[Any]]:
 
 
 def _xls(path: Path, wanted: str | None) -> Iterator[Iterable[Any]]:
-    xlrd = extra("xlrd", "files")
+    xlrd = library("xlrd", "files")
     with xlrd.open_workbook(path, logfile=io.StringIO()) as book:
         filled = [sheet.name for sheet in book.sheets() if sheet.nrows]
         for row in book.sheet_by_name(_choose(path, wanted, filled)).get_rows():

@@ -44,7 +44,7 @@ class Text:
         layout = self.layout
         for _ in range(layout.first):  # pandas would look for the end of a quote in a title
             self.file.readline()
-        reader = pandas.read_csv(
+        reader: Any = pandas.read_csv(
             self.file,
             sep=layout.separator or r"\s+",
             header=None,

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis.arrays import Array
-from rigctl.errors import InputError, extra
+from rigctl.errors import InputError
 
 from .movies import Movie, frames_per_block
-from .opening import reading
+from .opening import library, reading
 from .options import SECONDS, time_unit
 
 _AXES = {"C": "channel", "Z": "plane", "P": "position", "S": "colour"}
@@ -68,7 +68,7 @@ def open_tiff(path: Path, names: list[str]) -> list[Movie]:
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     """tifffile only logs that a file is cut short, and goes on with fewer frames."""
-    tifffile, damage = extra("tifffile", "files"), []
+    tifffile, damage = library("tifffile", "files"), []
 
     def listen(record: logging.LogRecord) -> bool:
         if record.levelno >= logging.ERROR:
@@ -140,7 +140,7 @@ def _scanimage(path: Path, tiff: Any) -> tuple[list[tuple[str, int]], float | No
     """By its pages: tifffile goes by the frames that were planned, which an abort leaves wrong."""
     first = tiff.pages.first
     text = first.software if "=" in first.software else first.description
-    stated = tiff.scanimage_metadata.get("FrameData") or extra("tifffile", "files").matlabstr2py(
+    stated = tiff.scanimage_metadata.get("FrameData") or library("tifffile", "files").matlabstr2py(
         text
     )
     about = {key.rpartition(".")[2]: value for key, value in stated.items()}
@@ -171,7 +171,7 @@ def _ome_times(
     def listed(value: Any) -> list[Any]:
         return value if isinstance(value, list) else [value]
 
-    images = extra("tifffile", "files").xml2dict(tiff.ome_metadata)["OME"]["Image"]
+    images = library("tifffile", "files").xml2dict(tiff.ome_metadata)["OME"]["Image"]
     pixels = listed(images)[position]["Pixels"]
     planes = [
         plane

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas
@@ -34,7 +34,7 @@ def write(session: Session, out: Path, progress: Progress) -> None:
         )
     with out.open("wb") as file:
         for name, value in _variables(session):
-            savemat(file, {name: value}, long_field_names=True, oned_as="column")
+            savemat(cast(Any, file), {name: value}, long_field_names=True, oned_as="column")
             progress("Writing variables", min(file.tell() / (1 + sum(sizes.values())), 1))
 
 
@@ -47,12 +47,12 @@ def _variables(session: Session) -> Iterator[tuple[str, Any]]:
     yield "subject", {k: v or "" for k, v in session.subject.model_dump().items()}
     yield "segment_starts_s", np.cumsum([0.0, *(s.duration_s for s in session.segments)])[:-1]
     for name, table in tables_of(session).items():
-        yield name.replace("-", "_"), _struct({n: _column(table[n]) for n in table}.items())
+        yield name.replace("-", "_"), _struct((str(n), _column(c)) for n, c in table.items())
     if session.units:
         yield "spike_times_s", _struct((unit, session.spike_times(unit)) for unit in session.units)
     names = _signals(session)
     for name, valid in zip(names, _valid(f"signal_{name}" for name in names), strict=True):
-        about = {"name": name, "unit": session.channels[name].unit}
+        about: dict[str, Any] = {"name": name, "unit": session.channels[name].unit}
         yield valid, about | {"rate_hz": session.rate_hz(name), "values": session.signal(name)}
     if rois := [name for name in session.channels if name not in names]:
         values = np.column_stack([session.signal(name) for name in rois])

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas
 
-from rigctl.errors import extra
 from rigctl.model.subject import Subject
 from rigctl.storage.derived import INHALATIONS
 from rigctl.storage.session import Session
 
 from . import nwb_imaging, nwb_restore, nwb_signals
 from .nwb_draft import Draft, safe_name
+from .opening import library
 from .progress import Progress
 from .tidy import tables_of
 
@@ -25,7 +25,7 @@ _RESULTS = ("lnp", "kernels", "conditions", "latencies", "trial-latencies")
 
 
 def write(session: Session, out: Path, progress: Progress) -> None:
-    pynwb = extra("pynwb", "nwb")
+    pynwb = library("pynwb", "nwb")
     draft = Draft(session, _file(pynwb, session))
     tables = tables_of(session)
     nwb_signals.add(draft)

@@ -50,7 +50,7 @@ class Design:
     """What a protocol asks for in all."""
 
     def __init__(self, protocol: Protocol) -> None:
-        self.keys = files.dump_protocol(protocol) | {"already_recorded": {}}
+        self.keys: dict[str, Any] = files.dump_protocol(protocol) | {"already_recorded": {}}
         self.planned: Counter[str] = Counter()
         self.stimuli: dict[str, Stimulus] = {}
         self.blanks: set[str] = set()
@@ -167,7 +167,12 @@ class Study:
         kind = stored.get("protocol") or session.about["kind"]
         who = Who(subject.id or name, subject.cell or "", session.simulated)
         trials, decisions, design = session.trials, session.decisions, self._design(stored)
-        row = (name, *who, kind, session.segments[0].about["started"] if session.segments else None)
+        row: tuple[Any, ...] = (
+            name,
+            *who,
+            kind,
+            session.segments[0].about["started"] if session.segments else None,
+        )
         row += (
             session.finish_reason.value,
             session.duration_s,

@@ -45,7 +45,8 @@ def write_report(
         sections, digests = [], defaultdict(list)
         for number in (number for number in range(len(tasks)) if number not in failed):
             prefix = f"{number + 1}-" if len(tasks) > 1 else ""
-            sections.append(section := _unpack(zips[number], out, prefix) | {"name": names[number]})
+            sections.append(section := _unpack(zips[number], out, prefix))
+            section["name"] = names[number]
             problems += [f"{names[number]}: {text}" for text in _failures(section)]
             subject = Subject.model_validate(section["info"]["subject"])
             for chapter, (summary, arrays) in section.pop("digests").items():

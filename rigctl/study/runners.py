@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 
-from rigctl.errors import InputError, RigctlError, explain, extra
+from rigctl.errors import InputError, RigctlError, explain
+from rigctl.exchange.opening import library
 from rigctl.exchange.progress import Progress, quiet
 
 from .work import Task
@@ -36,7 +37,7 @@ def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
 
 def run_on_dask(tasks: dict[int, Task], address: str, progress: Progress) -> Outcomes:
     """Dask gives a dead worker's task to another. Workers read the sessions by the same paths."""
-    distributed = extra("distributed", "dask")
+    distributed = library("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -67,6 +67,11 @@ def test_times_are_converted_by_their_header_or_by_the_option():
     )
 
 
+def test_a_row_of_units_joins_the_header():
+    found = table("time,pid (V),x\nms,V,-\n0,1,2\n1,2,3\n")
+    assert [column.header for column in found.columns] == ["time (ms)", "pid (V)", "x"]
+
+
 def test_units_may_have_ragged_columns():
     units = spikes("a_s\tb_s\n0.1\t0.2\n0.3\tNA\n0.5\t\n", ["a", "b"])
     assert {name: times.tolist() for name, times in units.items()} == {
