@@ -46,11 +46,16 @@ class Replay:
     speed: float
     run: Run | None = None
     stopped: bool = False
+    before_s: float = 0.0
+
+    @property
+    def elapsed_s(self) -> float:
+        return self.before_s + (self.run.elapsed_s if self.run else 0)
 
     def follow(self, run: Run) -> None:
         """Each segment is a run of its own."""
         if run is not self.run:
-            self.run = run
+            self.before_s, self.run = self.elapsed_s, run
             run.set_speed(self.speed)
         if self.stopped:
             run.stop()

@@ -20,9 +20,9 @@ from .reading import Shown
 from .theme import GREEN, GREY, ORANGE, SKY, TEXT
 from .widgets import Choice
 
-_AFTER_A_TRIAL = "After the first completed trial."
-_AFTER_NOISE = "After the first trial of fresh noise."
-_AFTER_FROZEN = "After a fresh and a frozen noise."
+_TRIAL = "Needs spikes, and a trial with an odor onset."
+_NOISE = "Needs spikes in a trial of fresh noise."
+_FROZEN = "Needs a fresh and a frozen noise."
 
 
 class FlyView(Board):
@@ -33,15 +33,14 @@ class FlyView(Board):
         super().__init__(desk)
         self.unit = Choice(letters=10)
         self.odor, self.raster, self.psth = (
-            Chart(title, hint=_AFTER_A_TRIAL) for title in ("Odor", "Raster", "PSTH")
+            Chart(title, hint=_TRIAL) for title in ("Odor", "Raster", "PSTH")
         )
         self.kernels, self.curve, self.surface = (
-            Chart(title, hint=_AFTER_NOISE)
-            for title in ("Kernels", "Nonlinearity", "2D nonlinearity")
+            Chart(title, hint=_NOISE) for title in ("Kernels", "Nonlinearity", "2D nonlinearity")
         )
-        self.prediction = Chart("Held out", hint=_AFTER_FROZEN)
-        self.convergence = Chart("Convergence", hint=_AFTER_FROZEN)
-        self.manifold = Chart("Encoding manifold", hint="After three different triangles.")
+        self.prediction = Chart("Prediction", hint=_FROZEN)
+        self.convergence = Chart("Convergence", hint=_FROZEN)
+        self.manifold = Chart("Encoding manifold", hint="Needs three different triangles.")
         self.lay_out(
             ["Unit", self.unit],
             [
@@ -219,7 +218,7 @@ def _prediction(
 ) -> None:
     times_s = np.linspace(0, length_s, len(observed), endpoint=False)
     first = times_s < 2
-    chart.begin("Time in the frozen noise (s)", rate)
+    chart.begin("Held-out time (s)", rate)
     chart.line(times_s[first], observed[first], GREY, "recorded")
     chart.line(times_s[first], predicted[first], SKY, "predicted")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array, block_means
 from rigctl.model.results import counted
 from rigctl.model.streams import FRAMES
@@ -16,7 +17,7 @@ from .reading import Shown
 from .scope import Camera
 from .theme import DIM, GREY, ORANGE, PINK, SKY, TEXT, VERMILION
 
-_AFTER_AN_ODOR = "After the first odor."
+_ODOR, _FRAMES = "Needs a trial with an odor.", "Needs frames of a trial with an odor."
 _MAX_TRACES, _MAX_RANKS = 60, 30
 
 
@@ -29,12 +30,10 @@ class MouseView(Board):
         super().__init__(desk)
         self.camera = Camera()
         self.response, self.latency = (
-            Chart(title, picture=True, hint=_AFTER_AN_ODOR) for title in ("Response", "Latency")
+            Chart(title, picture=True, hint=_FRAMES) for title in ("Response", "Latency")
         )
-        self.traces, self.ranks = (
-            Chart(title, hint=_AFTER_AN_ODOR) for title in ("Traces", "Rank order")
-        )
-        self.decoded = Chart("Decoding", hint="After an odor has come twice.")
+        self.traces, self.ranks = (Chart(title, hint=_ODOR) for title in ("Traces", "Rank order"))
+        self.decoded = Chart("Decoding", hint="Needs two odors, and one of them twice.")
         self.lay_out(
             [],
             [[self.camera, self.response, self.latency], [self.traces, self.ranks, self.decoded]],
@@ -60,6 +59,7 @@ class MouseView(Board):
     def drawings(self, shown: Shown) -> Iterator[Drawing]:
         summary, arrays = shown.results.summary, shown.results.arrays
         named = summary.get("decoding", {}).get("trials", [])
+        named = named if len({trial["odor"] for trial in named}) > 1 else []  # one is always right
         if any(trial["decoded"] is not None for trial in named):
             yield self.decoded, _decoding, summary["decoding"], summary.get("novelty", {})
         if not (conditions := summary.get("glomeruli")):
@@ -69,7 +69,7 @@ class MouseView(Board):
         condition = self.pick_condition(shown, names, run.condition if run and early else None)
         found, k = conditions[condition], names.index(condition)
         latency_ms = 1000 * np.array(found["latency_s"], float)
-        ids = np.array(summary["imaging"].get("roi_ids", ()), int)
+        ids = rois.ids(arrays["rois"]) if "rois" in arrays else np.empty(0, int)
         primary = np.array(found["primacy_set"], int)
         trial = self.desk.chosen_in(shown)
         own = [t for t in named if trial in (None, t["trial"])]

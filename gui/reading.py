@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +40,8 @@ class Shown:
     trials: list[TrialRecord]
     streams: list[Stream]
     settings: AnalysisSettings
+    starts_s: list[float]
+    """Of its segments, laid end to end."""
     facts: str = ""
     notes: list[str] = field(default_factory=list)
     duration_s: float = 0.0
@@ -75,8 +78,12 @@ class Stretch:
     """Their numbers in the session."""
     frame_times_s: Array
 
-    def units_on(self, electrode: str) -> list[Array]:
-        return [self.spikes[unit] for unit in units_of(electrode) if unit in self.spikes]
+    def marks_on(self, channel: Channel) -> list[Array]:
+        """Event times to draw above a signal. Spikes that came without voltage go on the first."""
+        drawn = [each for each, _, _ in self.signals]
+        owners = {unit: c for c in drawn if c.kind == "electrode" for unit in units_of(c.name)}
+        marks = [at for unit, at in self.spikes.items() if owners.get(unit, drawn[0]) is channel]
+        return marks + [self.inhalations_s] * (channel.kind == "sniff")
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ class Window:
                 odor_s = record.odor_on_s - start_s, (record.odor_off_s or record.stop_s) - start_s
         if length_s > LONGEST_VIEW_S:
             length_s, caption = LONGEST_VIEW_S, f"{caption} (its first {LONGEST_VIEW_S} s)"
-        before_s = sum(earlier.duration_s for earlier in session.segments[: segment.index])
+        before_s = _starts_s(session)[segment.index]
         return cls(caption, segment, start_s, length_s, before_s + start_s, odor_s)
 
     def signal(self, name: str) -> Array:
@@ -160,6 +167,7 @@ def overview(path: Path) -> Shown:
         session.trials,
         _streams(session),
         session.settings,
+        _starts_s(session),
         "\n".join(facts),
         notes,
         session.duration_s,
@@ -172,7 +180,14 @@ def so_far(path: Path) -> Shown:
     session = Session(path)
     earlier = [trial for segment in session.segments[:-1] for trial in segment.log.trials]
     return Shown(
-        path, "Live", session.simulated, Results(), earlier, _streams(session), session.settings
+        path,
+        "Live",
+        session.simulated,
+        Results(),
+        earlier,
+        _streams(session),
+        session.settings,
+        _starts_s(session),
     )
 
 
@@ -237,3 +252,7 @@ def procedures(rig: Rig, rig_file: Path, simulated: bool) -> list[Check]:
 
 def _streams(session: Session) -> list[Stream]:
     return [array.stream for first in session.segments[:1] for array in first.arrays.values()]
+
+
+def _starts_s(session: Session) -> list[float]:
+    return list(accumulate((segment.duration_s for segment in session.segments), initial=0.0))

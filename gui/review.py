@@ -44,7 +44,7 @@ class Review(Panel):
         self.report = button("Report...", self._report, "Figures, tables and report.html.")
         self.export = button("Export...", self._export)
         self.progress = QProgressBar()
-        self.cancel = button("Cancel", self._cancel)
+        self.cancel = button("Cancel", self.drop_work)
         self.show_made = button("Open it", self._open_made)
         split = QSplitter(Qt.Orientation.Vertical)
         split.addWidget(self.trials)
@@ -147,7 +147,7 @@ class Review(Panel):
             free = next(out for name in names if not (out := shown.path.with_name(name)).exists())
             pick(self, "Where to write it", free, then, new=True)
 
-    def _cancel(self) -> None:
+    def drop_work(self) -> None:
         if out := self._making:
             self._making = None
             self.desk.slow.cancel(lambda pid: _remove(out.with_name(f"{out.name}.{pid}.partial")))

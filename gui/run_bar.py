@@ -99,19 +99,17 @@ class RunBar(QWidget):
 
     def _status(self) -> tuple[str, float]:
         desk, run = self._desk, self._desk.run
-        if desk.replay:
-            played = desk.replay.run
-            where = (
-                f" {clock(played.elapsed_s)} of {clock(played.expected_s or 0)}" if played else ""
-            )
+        if replay := desk.replay:
+            length_s = max(replay.source.duration_s, 1e-9)
             return (
-                f"Replaying {desk.replay.source.path.name}{where}",
-                played.progress if played else 0,
+                f"Replaying, {clock(replay.elapsed_s)} of {clock(length_s)}",
+                replay.elapsed_s / length_s,
             )
         if desk.rig.doing or not desk.engine:
             return desk.rig.doing, 0
         if run and run.end and not run.done:
             return "Finishing the analysis...", run.progress
+        check = f"CHECK: {'; '.join(desk.unhealthy.values())}" if desk.unhealthy else ""
         if run and not run.end:
             parts, share = [f"Recording, {clock(run.elapsed_s)}"], 0.0
             if run.n_planned:
@@ -120,12 +118,13 @@ class RunBar(QWidget):
                 parts += [f"{run.n_settled} of {run.n_planned} trials", f"{clock(left_s)} left"]
             if run.paused:
                 parts.append("pausing after this trial" if run.condition else "PAUSED")
-            return "   |   ".join(parts + [run.condition] * bool(run.condition)), share  # type: ignore[list-item]
+            # A protocol's trials have verdicts instead.
+            return "   |   ".join(
+                filter(None, [*parts, run.condition, check * (not run.n_planned)])
+            ), share
         if desk.engine.fault:
             return "FAULT: the rig has stopped. Mend the cause, and press Reconnect.", 0
-        if desk.unhealthy:
-            return f"Not recording. CHECK: {'; '.join(desk.unhealthy.values())}", 0
-        return "Streaming, not recording", 0
+        return "   |   ".join(filter(None, ["Streaming, not recording", check])), 0
 
     def _show_alarms(self) -> None:
         alarms, now = self._desk.alarms, time.monotonic()

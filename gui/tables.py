@@ -90,9 +90,10 @@ class TrialTable(TextTable):
         if (shown and shown.trials) != (before and before.trials):
             colours = {"completed": None, "bad": ERROR}
             rows: list[Row] = []
+            starts_s = shown.starts_s if shown else []
             for t in shown.trials if shown else ():
                 verdict = t.status + f": {'; '.join(t.problems)}" * bool(t.problems)
-                cells = str(t.index), t.condition, clock(t.start_s), verdict
+                cells = str(t.index), t.condition, clock(starts_s[t.segment] + t.start_s), verdict
                 rows.append((cells, colours.get(t.status, GREY)))
             self.fill(rows)
         trial = self._desk.chosen_in(shown)

@@ -80,12 +80,13 @@ class TrialView(Panel):
                 self._mark(
                     view, pg.LinearRegionItem(stretch.odor_s, brush=brush, pen=pen, movable=False)
                 )
-            top = np.max(values[np.isfinite(values)], initial=0)
-            events = {"sniff": [stretch.inhalations_s], "electrode": stretch.units_on(channel.name)}
-            for k, at in enumerate(events.get(channel.kind, ())):
-                heights = np.full(len(at), top * (1.3 - 0.15 * k))
+            seen = values[np.isfinite(values)]
+            top, size = (seen.max(), np.ptp(seen)) if len(seen) else (0, 1)
+            for k, at in enumerate(stretch.marks_on(channel)):
+                heights = np.full(len(at), top + size * (0.1 + 0.08 * k))
                 self._mark(
-                    view, pg.ScatterPlotItem(at, heights, pen=None, brush=(TEXT, YELLOW)[k], size=3)
+                    view,
+                    pg.ScatterPlotItem(at, heights, pen=None, brush=(TEXT, YELLOW)[k % 2], size=3),
                 )
             if len(stretch.frames):
                 self._cursors.append(self._mark(view, pg.InfiniteLine(pen=TEXT)))

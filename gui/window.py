@@ -122,6 +122,7 @@ class Window(QMainWindow):
             desk.memory.settings.setValue("geometry", self.saveGeometry())
             if self._sized:
                 desk.memory.settings.setValue("layout", self._area.saveState(_LAYOUT_VERSION))
+            self.review.drop_work()
             desk.close()
             self._app.removeEventFilter(self._emergency)
             for other in (*self.docks.values(), *self.findChildren(QDialog)):
@@ -137,6 +138,8 @@ class Window(QMainWindow):
             self.quit()
 
     def _back_to_start(self) -> None:
+        if self.desk.recording:  # it began while the question was open
+            return
         self.desk.disconnect_rig()
         self._pages.setCurrentWidget(self.start)
 
@@ -155,6 +158,7 @@ class Window(QMainWindow):
         self.news.setText(desk.reader.doing or desk.slow.doing or desk.news)
         if self._leaving:
             self._leave()
+        self._other_rig.setEnabled(not (desk.recording or desk.rig.doing))
         self._show_title_bars()
         if self.start.isVisible():
             self.start.refresh()
@@ -222,6 +226,7 @@ class Window(QMainWindow):
     def _make_menus(self) -> None:
         files, view = (self.menuBar().addMenu(title) for title in ("&File", "&View"))
         files.addAction("&Open a session...", partial(open_session, self, self.desk), "Ctrl+O")
+        self._other_rig = files.addAction("Choose &another rig...", partial(self.bring, "Start"))
         files.addAction("&Quit").triggered.connect(self.close)
         for title in self.docks:
             view.addAction(title, partial(self.bring, title))
