@@ -67,12 +67,17 @@ def time_column(table: Table, hints: Hints, of: Column | None = None) -> Column 
     first = table.columns[0]
     if not table.has_header and len(table.columns) > 1 and hints.rate is None:
         return first if rises(first) else None
-    clocks = [c for c in table.columns if c is not of and TIME_NAMES.fullmatch(c.name)]
+    clocks = [c for c in table.columns if c is not of and is_clock(c)]
     at = table.columns.index(of) if of else 0
     left = [clock for clock in clocks if table.columns.index(clock) < at]
     while len(left) > 1 and left[-1].index == left[-2].index + 1:
         left.pop()  # side by side, they are one clock in two forms
     return left[-1] if left else next(iter(clocks), None)
+
+
+def is_clock(column: Column) -> bool:
+    """A single letter may as well be a stimulus or a temperature, so then it has to rise."""
+    return bool(TIME_NAMES.fullmatch(column.name)) and (len(column.name) > 1 or rises(column, 0.25))
 
 
 def seconds(table: Table, column: Column, hints: Hints) -> float:

@@ -15,7 +15,7 @@ from .columns import Column, Table, blocks
 from .long_form import by_unit_and_trial
 from .options import Hints
 from .progress import Progress
-from .sampling import TIME_NAMES, counts_rows, rises, seconds, time_column
+from .sampling import TIME_NAMES, counts_rows, is_clock, rises, seconds, time_column
 from .table import NOT_UTF8, read_table
 
 
@@ -48,7 +48,7 @@ class Pick:
 
     def signals(self, hints: Hints, *, several: bool) -> list[Column]:
         clock = time_column(self.table, hints)
-        others = [c for c in self.offered if c is not clock and not TIME_NAMES.fullmatch(c.name)]
+        others = [c for c in self.offered if c is not clock and not is_clock(c)]
         varying = [c for c in others if not counts_rows(c)]
         return self._choose(
             varying or others or [c for c in self.offered if c is not clock], several

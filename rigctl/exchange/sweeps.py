@@ -13,7 +13,7 @@ from rigctl.errors import InputError
 
 from .columns import MAX_COLUMNS, Column, Matrix, Table, fold, split_header
 from .options import Hints
-from .sampling import TIME_NAMES, rises
+from .sampling import TIME_NAMES, is_clock, rises
 from .variables import Found, Node, Variable, Variables
 
 _RATE_NAMES = re.compile(r"fs|(sampl(e|ing)|frame)(rate|freq|frequency)(hz)?|ratehz|fps")
@@ -134,7 +134,9 @@ def _clock(variables: Variables, found: Found, hints: Hints) -> Column | None:
             times = _numeric(member()) if named and name != found.name.split(".")[-1] else None
             if times and len(times.shape) == 1 and times.shape[0] in found.variable.shape:
                 unit = times.attributes.get("unit") or times.attributes.get("units")
-                return Column(_header(name, unit), _matrix(times, 0))
+                clock = Column(_header(name, unit), _matrix(times, 0))
+                if hints.time_column or is_clock(clock):
+                    return clock
     if hints.time_column:
         times = variables.find(hints.time_column)[0].variable
         if not times.numeric or len(times.shape) != 1 or times.shape[0] not in found.variable.shape:

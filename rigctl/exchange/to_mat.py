@@ -12,6 +12,7 @@ import pandas
 from scipy.io import savemat
 
 from rigctl.errors import InputError
+from rigctl.storage.array import StoredArray
 from rigctl.storage.derived import EPOCHS, TRACES
 from rigctl.storage.session import Session
 
@@ -27,6 +28,7 @@ def write(session: Session, out: Path, progress: Progress) -> None:
     for name in (TRACES, EPOCHS):
         found = (session.derived.streams(s.index).get(name) for s in session.segments)
         sizes[name] = sum(len(a) * a.stream.row_bytes for a in found if a is not None)
+    sizes["--traces"] = sum(len(a) * a.stream.row_bytes for a in _imported_traces(session))
     if sizes[largest := max(sizes, key=lambda name: sizes[name])] > _MAX_BYTES:
         raise InputError(
             f"{session.path}: {largest} would pass MATLAB's limit of 2 GB for a variable. Export "
@@ -42,10 +44,15 @@ def _signals(session: Session) -> list[str]:
     return [name for name, channel in session.channels.items() if channel.kind != "trace"]
 
 
+def _imported_traces(session: Session) -> list[StoredArray]:
+    return [segment.arrays["traces"] for segment in session.segments if "traces" in segment.arrays]
+
+
 def _variables(session: Session) -> Iterator[tuple[str, Any]]:
     yield "info_json", json.dumps(session.info())
     yield "subject", {k: v or "" for k, v in session.subject.model_dump().items()}
-    yield "segment_starts_s", np.cumsum([0.0, *(s.duration_s for s in session.segments)])[:-1]
+    starts_s = np.cumsum([0.0, *(segment.duration_s for segment in session.segments)])[:-1]
+    yield "segment_starts_s", starts_s
     for name, table in tables_of(session).items():
         yield name.replace("-", "_"), _struct((str(n), _column(c)) for n, c in table.items())
     if session.units:
@@ -54,10 +61,14 @@ def _variables(session: Session) -> Iterator[tuple[str, Any]]:
     for name, valid in zip(names, _valid(f"signal_{name}" for name in names), strict=True):
         about: dict[str, Any] = {"name": name, "unit": session.channels[name].unit}
         yield valid, about | {"rate_hz": session.rate_hz(name), "values": session.signal(name)}
-    if rois := [name for name in session.channels if name not in names]:
-        values = np.column_stack([session.signal(name) for name in rois])
-        about = {"names": np.array(rois, object), "rate_hz": session.rate_hz(rois[0])}
-        yield "traces", about | {"values": values}
+    if traces := _imported_traces(session):
+        times_s = [
+            start_s + array.stream.start_s + np.arange(len(array)) / (array.stream.rate_hz or 1)
+            for start_s, array in zip(starts_s, traces, strict=True)
+        ]
+        about = {"names": np.array([c.name for c in traces[0].stream.channels], object)}
+        about["times_s"] = np.concatenate(times_s)
+        yield "traces", about | {"values": np.concatenate([array.read() for array in traces])}
     if len(session.frames):
         yield "frame_times_s", session.frame_times_s
         yield "roi_traces", session.roi_traces()

@@ -10,7 +10,7 @@ from rigctl.exchange.labels import rois_for
 from rigctl.exchange.progress import Progress, analysing
 from rigctl.storage.session import Session
 
-_ONLY_FOR_POOLING = {"order_code"}
+_ONLY_FOR_POOLING = {"order_code", "navigation"}
 
 
 @contextmanager

@@ -98,6 +98,13 @@ def test_a_matrix_that_could_lie_either_way_asks_for_its_axis(tmp_path):
     assert (len(session.channels), session.signal("f_9")) == (80, pytest.approx(100 + X[60:120]))
 
 
+def test_a_signal_named_s_is_not_taken_for_seconds(tmp_path):
+    np.savez(path := tmp_path / "a.npz", s=X, r=-X, t=T)
+    sources = {"stimulus": f"{path}:s", "response": f"{path}:r"}
+    session = rigctl.import_files(tmp_path / "s.zarr", time_unit="s", **sources)
+    assert (session.rate_hz("response"), session.signal("stimulus")) == (200, pytest.approx(X))
+
+
 def test_sources_of_two_rates_each_need_their_own(tmp_path):
     np.savez(path := tmp_path / "a.npz", pid=X[::4], rate=X)
     sources = {"stimulus": f"{path}:pid", "response": f"{path}:rate"}
