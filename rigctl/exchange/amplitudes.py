@@ -10,10 +10,8 @@ from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 
 from .arrays import split_source
-from .odor_responses import read_responses
+from .odor_responses import NOT_ODORS, read_responses
 from .variables import SUFFIXES, Variables
-
-_NO_ODOR = ("", "x", "y", "z", "id", "index", "roi", "glom", "glomerulus")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def _one(source: str, skip: Sequence[str], odors_in_rows: bool) -> Amplitudes:
     table = read_responses(source, skip=skip, transpose=not odors_in_rows)
     names = [odor.strip("'\" ") for odor in table.odors]  # MATLAB writes cells of text in quotes
     row = {name.casefold(): values for name, values in zip(names, table.values, strict=True)}
-    odors = [k for k, name in enumerate(names) if name.casefold() not in _NO_ODOR]
+    odors = [k for k, name in enumerate(names) if name.casefold() not in NOT_ODORS]
     path, part = split_source(source)
     where = np.column_stack([row["y"], row["x"]]) if {"x", "y"} <= row.keys() else None
     return Amplitudes(part or path.stem, [names[k] for k in odors], table.values[odors].T, where)

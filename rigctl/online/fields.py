@@ -11,13 +11,13 @@ from rigctl.storage.session import Session
 def field_of(session: Session) -> Results:
     """What `same_rois` needs of a stored session."""
     arrays = {"resting_image": session.derived.array("resting_image"), "rois": session.rois}
-    arrays["trial_amplitude"] = session.derived.array("trial_amplitude")
+    arrays["trial_latency_s"] = session.derived.array("trial_latency_s")
     return Results({}, {name: values for name, values in arrays.items() if values is not None})
 
 
 def same_rois(ours: Results, theirs: Results) -> Array:
     """For each of our ROIs, its number among theirs, or -1. Bare traces match by column."""
-    n, their_n = (results.arrays["trial_amplitude"].shape[1] for results in (ours, theirs))
+    n, their_n = (results.arrays["trial_latency_s"].shape[1] for results in (ours, theirs))
     labels, their_labels = (results.arrays.get("rois", np.empty(0)) for results in (ours, theirs))
     if n == their_n and np.array_equal(labels, their_labels):
         return np.arange(n)

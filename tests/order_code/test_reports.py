@@ -1,5 +1,7 @@
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -30,7 +32,7 @@ def digest(animal, odors, onset_s=0.1, n_trials=1, n_rois=20):
         "latency_s": np.full(peaks.shape, onset_s),
         "halves": np.full((2, *peaks.shape), onset_s),
         "n_trials": np.full(len(odors), n_trials),
-        "trial_amplitude": peaks,
+        "trial_latency_s": peaks,
     }
     summary = {"stimuli": [{"odor": odor} for odor in odors], "example": [0, odors[0]]}
     return Digest(f"{animal}-{odors[0]}", Subject(id=animal), Results(summary, arrays))
@@ -122,3 +124,10 @@ def test_two_simulated_mice_give_every_panel(tmp_path):
         scores = found["held_out"][task]["order"]
         assert scores["accuracy"] > 0.35 > 0.15 > scores["shuffled"]
     assert found["mixtures"]["between"] > 0.8
+
+
+def test_a_session_of_the_first_format_is_pooled(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "data/format-1.zip", tmp_path)
+    sessions = [rigctl.open_session(path) for path in tmp_path.glob("*.zarr")]
+    with pytest.raises(InputError, match="needs 8 odors"):
+        order_code_studies([session for session in sessions if "glomeruli" in session.results])
