@@ -1,6 +1,7 @@
 """Spike sorting and identification, against ground truth and on real recordings.
 
 python benchmarks/neurons.py sorting|fits|dimensions|live
+python benchmarks/neurons.py latency [TRIALS]    # in real time, 3 s a trial
 python benchmarks/neurons.py real FOLDER
 python benchmarks/neurons.py paper SESSION    # simulates it first, unless it exists
 """
@@ -126,6 +127,27 @@ def live():
         )
 
 
+def latency(n_trials=100):
+    """When the run first shows a model of the whole trial, from the trial's end."""
+    shown_s = {}
+
+    def watch(run):
+        model = run.results.summary.get("lnp", {}).get("electrode", {})
+        shown_s.setdefault(round(model.get("fit_s", 0) / 1.701, 2), run.elapsed_s)
+
+    changes = {"fresh_trials": int(n_trials), "frozen_trials": 0, "noise_s": 2, "plateau_s": 0}
+    changes |= {"baseline_s": 0.1, "interval_s": 1}
+    with tempfile.TemporaryDirectory() as scratch:
+        files = FLY / "white-noise.toml", FLY / "rig.toml", Path(scratch) / "s.zarr"
+        session = rigctl.run(
+            *files, sim=True, seed=FIRST_SEED, overrides=changes, on_progress=watch
+        )
+        ends_s = [trial.stop_s for trial in session.trials if trial.status == "completed"]
+    late_ms = [1000 * (shown_s.get(k + 1, np.nan) - end_s) for k, end_s in enumerate(ends_s)]
+    print(f"First trials: {np.round(late_ms[:5])} ms; last: {np.round(late_ms[-5:])} ms")
+    print(f"Median {np.nanmedian(late_ms):.0f} ms, worst {np.nanmax(late_ms):.0f} ms")
+
+
 def real(folder):
     voltage, marked = sensilla.bee(Path(folder))
     with tempfile.TemporaryDirectory() as scratch:
@@ -176,5 +198,7 @@ def _rounded(text):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sorting, fits, dimensions, live, real, paper)}
+    parts = {
+        part.__name__: part for part in (sorting, fits, dimensions, live, latency, real, paper)
+    }
     parts[sys.argv[1]](*sys.argv[2:])

@@ -74,7 +74,8 @@ class Fit:
     def model(self) -> Model | None:
         """None while there is too little to fit."""
         moments, recent = self.moments, list(self.pieces[-_RECENT_PIECES:])
-        if not moments or not all(any(np.ptp(p[k]) for p in recent) for k in (0, 1)):
+        varied = (any(np.ptp(p[k][self.n_lags - 1 :]) for p in recent) for k in (0, 1))
+        if not moments or not all(varied):
             return None
         if self.spiking and self._n_spikes(recent) < _MIN_SPIKES:
             return None

@@ -55,6 +55,7 @@ def _model(
     axes[0, 2].set(
         title="1D nonlinearity", xlabel=f"Kernel output ({stimulus_unit})", ylabel=response
     )
+    axes[0, 2].locator_params(axis="x", nbins=5)
     if history is not None:
         axes[0, 3].plot(lags_ms[1 : len(history)], np.exp(history[1:]), color=GREEN)
         axes[0, 3].set(title="Spike history", xlabel="Time since a spike (ms)", ylabel="Gain")

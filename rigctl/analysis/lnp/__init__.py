@@ -55,7 +55,7 @@ def stc_significance(
     stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags: int, seed: int = 0
 ) -> Significance:
     """For frozen noise, pass the stimulus once, and the spikes of all its repeats together."""
-    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus")
+    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags)
     with one_thread():
         return by_shifting([(x, _counts(spike_times_s, rate_hz, len(x), n_lags))], n_lags, seed)
 
@@ -75,8 +75,8 @@ def fit(
     With `degree`, its nonlinearity is a polynomial. With `history_s`, each spike changes the rate
     for that long.
     """
-    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus")
-    rate = _counts(spike_times_s, rate_hz, len(x), n_lags) * rate_hz
+    x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags)
+    rate = _varying(_counts(spike_times_s, rate_hz, len(x), n_lags) * rate_hz, "rate", n_lags)
     if not 0 <= history_s * rate_hz <= n_lags - 1:
         raise InputError(f"history_s must be from 0 to the kernel's {(n_lags - 1) / rate_hz:g} s.")
     if degree not in (None, *range(1, 10)):
@@ -95,18 +95,21 @@ def fit(
 
 def fit_response(stimulus: ArrayLike, response: ArrayLike, *, rate_hz: float, n_lags: int) -> Model:
     """The recommended model of a rate or a calcium trace, sampled like the stimulus."""
-    x, y = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus"), finite("response", response)
+    x, y = (
+        _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags),
+        finite("response", response),
+    )
     if len(y) != len(x):
         raise InputError(f"The stimulus has {len(x)} samples, but the response has {len(y)}.")
-    _varying(y[n_lags - 1 :], "response")
+    _varying(y, "response", n_lags)
     with one_thread():
         moments = Moments.of(x, y, n_lags, spiking=False)
         prior = likelihood.graded_prior(moments, [(x, y)])
         return likelihood.fit([(x, y)], moments, prior, rate_hz=rate_hz, spiking=False)
 
 
-def _varying(values: Array, name: str) -> Array:
-    if np.ptp(values) == 0:
+def _varying(values: Array, name: str, n_lags: int) -> Array:
+    if np.ptp(values[n_lags - 1 :]) == 0:
         raise InputError(f"The {name} is constant, so there is nothing to fit.")
     return values
 

@@ -48,7 +48,7 @@ def tune(moments: Moments, noise: float) -> Prior:
         prior = _tuned(covariance, cross, *splines(len(cross), n))
         left = cross - covariance @ (prior.weights @ prior.basis)
         # Finer splines only for a kernel with detail that these cannot follow.
-        if n >= len(cross) or np.max(left**2 / np.diag(covariance)) < 25:
+        if n >= len(cross) or (left**2 <= 25 * np.diag(covariance)).all():
             break
     return prior
 

@@ -82,7 +82,7 @@ class Kernels:
         axes["k"].set_title("(a) Kernels")
         axes["k"].legend()
         sta = self._models["sta"]
-        outputs, response = project(self._pieces, sta.kernels, sta.stimulus_mean, 4)
+        outputs, response = project(self._pieces, sta.kernels, sta.stimulus_mean, 1)
         groups = np.array_split(np.argsort(outputs[0]), min(25, len(response)))
         points = [[values[g].mean() for g in groups] for values in (outputs[0], response)]
         axes["n"].plot(*points, ".", color="black", label="Data")
@@ -117,7 +117,7 @@ class Kernels:
         for k, colour in enumerate((BLUE, GREEN)):
             self._kernel(axes["m"], None, self._models["mid2"], k, colour, "")
         axes["m"].set_title("2D MID filters")
-        outputs, response = project(self._pieces, stc.kernels, stc.stimulus_mean, 4)
+        outputs, response = project(self._pieces, stc.kernels, stc.stimulus_mean, 1)
         polynomial = Nonlinearity.polynomial(outputs, response, self._degree)
         self._surface(axes["p"], polynomial, "Polynomial, on the STC filters")
         self._predictions(axes, {"sta": GREEN, self._stc: RED, "mid2": BLUE, "gain": ORANGE})
