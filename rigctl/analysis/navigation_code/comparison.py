@@ -55,13 +55,7 @@ def compare(
         for n in (1, 2, 4)
     ]
     found = [[_codes(block, n_words, sweeps) for block in some] for some in blocks]
-    of_all = found[0][0]
-    bits = np.array(
-        [
-            np.mean([_bits(*pair, of_all) for pair in zip(some, codes, strict=True)], axis=0)
-            for some, codes in zip(blocks, found, strict=True)
-        ]
-    )
+    bits = np.array([np.mean([_bits(codes) for codes in some], axis=0) for some in found])
 
     halves, quarters = blocks[1:]
     heldout = np.zeros(bits.shape[1])
@@ -69,8 +63,11 @@ def compare(
         for weight, block in ((2, halves[k]), *((-0.5, q) for q in quarters[2 * k : 2 * k + 2])):
             heldout += [weight * block.code(c.cuts).information_bits / 2 for c in trained.values()]
 
+    of_all = found[0][0]
+    # Under a penalty, a short block may choose far more words, so there is no trend to follow.
+    penalised = [penalty != 0 for _, penalty, *_ in of_all]
     return pandas.DataFrame(list(of_all), columns=KEYS).assign(
-        information_bits=np.array(_TO_INFINITY[method]) @ bits,
+        information_bits=np.where(penalised, np.nan, np.array(_TO_INFINITY[method]) @ bits),
         raw_bits=bits[0],
         heldout_bits=heldout,
         entropy_bits=[code.entropy_bits for code in of_all.values()],
@@ -91,7 +88,5 @@ def _codes(block: Ensemble, n_words: Sequence[int], sweeps: bool) -> _Codes:
     return codes | {("equalised", 0.0, 1.0, n): block.equalised(n) for n in n_words}
 
 
-def _bits(block: Ensemble, own: _Codes, of_all: _Codes) -> Array:
-    # Under a penalty, a short block may choose far more words, so it keeps the cuts of all.
-    codes = (block.code(of_all[key].cuts) if key[1] else code for key, code in own.items())
-    return np.array([code.information_bits for code in codes])
+def _bits(codes: _Codes) -> Array:
+    return np.array([code.information_bits for code in codes.values()])
