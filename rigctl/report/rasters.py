@@ -96,11 +96,11 @@ def plots(session: Session) -> Iterator[Plot]:
     for number, unit in enumerate(responding(session)):
         for k in range(0, len(conditions), _CONDITIONS_PER_FIGURE):
             some = conditions[k : k + _CONDITIONS_PER_FIGURE]
-            figure, axes = grid(3, len(some), 1.5, sharex="col")
+            figure, axes = grid(2 + bool(stimulus_name(session)), len(some), 1.5, sharex="col")
             for column, condition in zip(axes.T, some, strict=True):
                 _condition(Aligned(session, trials[condition]), unit, column)
                 column[0].set_title(f"{condition} (n = {len(trials[condition])})")
-            for row in (0, 2):
+            for row in range(len(axes) - 1, -1, -2):  # the rates, and any stimuli
                 low = min(axis.get_ylim()[0] for axis in axes[row])
                 high = max(axis.get_ylim()[1] for axis in axes[row])
                 for axis in axes[row]:
@@ -108,8 +108,9 @@ def plots(session: Session) -> Iterator[Plot]:
             yield Plot(
                 f"raster-{number}-{k // _CONDITIONS_PER_FIGURE}",
                 figure,
-                f"Unit {unit}: the measured stimulus (grey: the first trial; blue: the mean of up "
-                "to ten), the spikes, and their rate in a 100 ms window that moves by 25 ms.",
+                f"Unit {unit}: the spikes, and their rate in a 100 ms window that moves by 25 ms."
+                + " Above: the first trial's stimulus in grey, and the mean of up to ten in blue."
+                * (len(axes) == 3),
             )
 
 
@@ -120,8 +121,8 @@ def _condition(aligned: Aligned, unit: str, axes: Any) -> None:
         axes[0].plot(times_s, traces[0], color=GREY, lw=0.5)
         axes[0].plot(times_s, np.ma.masked_invalid(traces).mean(axis=0), color=BLUE, lw=0.9)
         axes[0].set_ylabel(aligned.label)
-    raster(axes[1], spikes)
-    axes[1].set_ylabel("Trial")
+    raster(axes[-2], spikes)
+    axes[-2].set_ylabel("Trial")
     centres_s, rate = psth([times_s - start_s for times_s in spikes], duration_s=stop_s - start_s)
-    axes[2].plot(centres_s + start_s, rate, color=BLUE)
-    axes[2].set(xlabel="Time from odor onset (s)", ylabel="Rate (Hz)", xlim=(start_s, stop_s))
+    axes[-1].plot(centres_s + start_s, rate, color=BLUE)
+    axes[-1].set(xlabel="Time from odor onset (s)", ylabel="Rate (Hz)", xlim=(start_s, stop_s))

@@ -90,7 +90,7 @@ def _climb(
         pull -= np.sum(pull * weights, axis=1, keepdims=True) * (weights @ spread)
         return -float(fired @ np.log(gain)), -(pull / sd).ravel()
 
-    def stop_when_stale(_: Array) -> None:
+    def stop_when_stale(intermediate_result: Any) -> None:
         if np.argmax([score for score, _ in tried]) < len(tried) - _PATIENCE:
             raise StopIteration
 
