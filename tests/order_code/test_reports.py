@@ -131,3 +131,13 @@ def test_a_session_of_the_first_format_is_pooled(tmp_path):
     sessions = [rigctl.open_session(path) for path in tmp_path.glob("*.zarr")]
     with pytest.raises(InputError, match="needs 8 odors"):
         order_code_studies([session for session in sessions if "glomeruli" in session.results])
+
+
+def test_the_noise_of_one_loadings_blanks_does_not_set_its_odors_apart():
+    digests = [digest("m", "abcdef"), digest("m", "ghijkl")]
+    for each in digests:
+        each.results.arrays["dff"][:3], each.results.arrays["latency_s"][:3] = 0, np.nan
+    clean = pooling.datasets(digests, AnalysisSettings())[0][0].study.tuning
+    digests[1].results.arrays["dff"] += np.random.default_rng(0).normal(size=(20, len(TIMES_S)))
+    noisy = pooling.datasets(digests, AnalysisSettings())[0][0].study.tuning
+    assert noisy == pytest.approx(clean, abs=1e-5)

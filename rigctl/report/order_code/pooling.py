@@ -92,7 +92,9 @@ def datasets(
         sessions[each.subject.id or k].append(each)
     if len(digests) > 1 and any(each.subject.id is None for each in digests):
         notes.append("A session without a subject.id counts as an animal of its own.")
-    mice = [_Mouse(found, notes) for found in sessions.values()]
+    mice = [
+        _Mouse(found, notes, level=not options(settings).published) for found in sessions.values()
+    ]
     groups: list[tuple[set[str], list[_Mouse]]] = []
     for seed in sorted(mice, key=lambda mouse: -len(mouse.odors)):
         enough = _SAME_PANEL * len(seed.odors)
@@ -115,7 +117,7 @@ def datasets(
 class _Mouse:
     """An animal's sessions, on the ROIs that all of them have."""
 
-    def __init__(self, digests: list[Digest], notes: list[str]) -> None:
+    def __init__(self, digests: list[Digest], notes: list[str], *, level: bool) -> None:
         self.name, self.first = digests[0].subject.id or digests[0].session, digests[0].results
         matched, shared = [], np.ones(self.first.arrays["dff"].shape[1], dtype=bool)
         for each in digests:
@@ -139,6 +141,8 @@ class _Mouse:
         for results, match in matched:
             arrays, rois = dict(results.arrays), match[shared]
             dff = arrays["dff"][:, rois]
+            if level and len(matched) > 1:
+                dff = _levelled(dff, np.isnan(arrays["latency_s"][:, rois]))
             if not np.array_equal(times_s := arrays["times_s"], self.times_s):
                 dff = np.apply_along_axis(partial(np.interp, self.times_s, times_s), 2, dff)
             halves.append(arrays["halves"][:, arrays["n_trials"] > 1][..., rois].swapaxes(1, 2))
@@ -201,6 +205,16 @@ def _odor(stimuli: list[Stimulus]) -> Odor:
         parts,
         first.shares[parts[1]] if parts else 0.5,
     )
+
+
+def _levelled(dff: Array, silent: Array) -> Array:
+    """Less each ROI's mean over the stimuli that it did not answer, if there are a few.
+
+    A session's stimuli share the noise of its blanks, which would give the space an extra axis.
+    """
+    n = silent.sum(axis=0)
+    levelled: Array = dff - np.einsum("sr,srt->rt", silent * (n >= 3) / np.maximum(n, 1), dff)
+    return levelled
 
 
 def _key(stimulus: Stimulus) -> _Key:
