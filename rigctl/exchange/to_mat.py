@@ -50,7 +50,7 @@ def _imported_traces(session: Session) -> list[StoredArray]:
 
 def _variables(session: Session) -> Iterator[tuple[str, Any]]:
     yield "info_json", json.dumps(session.info())
-    yield "subject", {k: v or "" for k, v in session.subject.model_dump().items()}
+    yield "subject", {k: v for k, v in session.subject if isinstance(v, str | float)}
     starts_s = np.cumsum([0.0, *(segment.duration_s for segment in session.segments)])[:-1]
     yield "segment_starts_s", starts_s
     for name, table in tables_of(session).items():

@@ -8,6 +8,7 @@ from pathlib import Path
 from rigctl.errors import InputError, RigctlError
 from rigctl.exchange.variables import natural
 from rigctl.storage import nodes
+from rigctl.storage.derived import live_path
 from rigctl.storage.session import read_about
 
 
@@ -39,7 +40,9 @@ def find_sessions(folder: Path) -> list[Path]:
 
 
 def is_session(path: Path) -> bool:
-    return (path / "segments").is_dir() and (nodes.exists(path) or nodes.exists(path / "segments"))
+    """By any part that is left of it."""
+    has_segments = nodes.exists(path) and (path / "segments").is_dir()
+    return has_segments or nodes.exists(path / "segments") or nodes.exists(live_path(path))
 
 
 def short_names(paths: Iterable[Path]) -> list[str]:
@@ -52,7 +55,7 @@ def short_names(paths: Iterable[Path]) -> list[str]:
 
 
 def _written(path: Path) -> float:
-    return (path / "segments").stat().st_mtime
+    return path.stat().st_mtime
 
 
 def _original(path: Path, among: list[Path]) -> Path:

@@ -5,7 +5,7 @@ import pandas
 import pytest
 
 import rigctl
-from recordings import bulb
+from recordings import bulb, figures, import_all
 from rigctl.errors import InputError
 
 
@@ -116,3 +116,25 @@ def test_files_whose_times_were_rounded_share_a_rate_and_their_tables_a_clock(tm
     rigctl.analyze(session, tmp_path / "r")
     table = pandas.read_csv(tmp_path / "r/tables/spikes.csv")
     assert table[["segment", "trial", "time_s"]].to_numpy().tolist() == [[0, 0, 1], [1, 1, 2]]
+
+
+def test_valve_times_in_ragged_columns_give_trials(tmp_path):
+    rows = "spike times\tON\tOFF\n1.2\t1\t2\n1.3\t5\t5.5\n5.1\tNA\tNA\n7\tNA\tNA\n"
+    (path := tmp_path / "a.txt").write_text(rows)
+    sources = {"spikes": f"{path}:spike times", "time_unit": "s"}
+    session = rigctl.import_files(tmp_path / "s.zarr", valve=path, **sources)
+    found = [(t.start_s, t.odor_on_s, t.odor_off_s) for t in session.trials]
+    assert found == [(0, 1, 2), (3.5, 5, 5.5)]
+    assert session.spike_times("spikes", trial=1) == pytest.approx([1.6, 3.5])
+    with pytest.raises(InputError, match="do not take turns"):
+        rigctl.import_files(tmp_path / "t.zarr", valve=f"{path}:OFF,ON", **sources)
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_give_the_reference_figures(recordings, tmp_path):
+    for name, (measured, reference) in figures(
+        recordings, import_all(recordings, tmp_path)
+    ).items():
+        # Counts and means are exact. Estimates differ by their method, or by one sample.
+        estimated = any(word in name for word in ("(ms)", "inhalations", "bee"))
+        assert measured == pytest.approx(reference, rel=0.15 if estimated else 0.012), name
