@@ -95,7 +95,12 @@ def _read(tiff: Any, position: int, pages: Array) -> Array:
     frames = np.empty((len(pages), *page.shape), series.dtype)
     for frame, number in zip(frames, pages.tolist(), strict=True):
         if series.dataoffset is None:
-            frame[:] = series.pages[number].asarray()
+            one = series.pages[number]
+            with ExitStack() as stack:
+                if (file := one.parent.filehandle).closed:  # another file of an OME set
+                    file.open()
+                    stack.callback(file.close)
+                frame[:] = one.asarray()
         else:  # ImageJ lists only the first page of a large stack
             tiff.filehandle.seek(series.dataoffset + number * page.nbytes)
             tiff.filehandle.read_array(tiff.byteorder + series.dtype.char, out=frame)

@@ -85,6 +85,40 @@ def test_a_tiff_that_was_cut_short_is_refused(write, tmp_path):
         opened(f"{path}{choice}")
 
 
+def test_the_files_of_an_ome_set_are_one_movie_and_none_may_be_missing(tmp_path):
+    parts = "".join(
+        f'<TiffData FirstT="{6 * k}" IFD="0" PlaneCount="6">'
+        f'<UUID FileName="m{k}.ome.tif">urn:uuid:{k}</UUID></TiffData>'
+        for k in range(2)
+    )
+    sizes = 'SizeX="24" SizeY="16" SizeC="1" SizeZ="1" SizeT="12"'
+    for k in range(2):
+        xml = f'<?xml version="1.0"?><OME UUID="urn:uuid:{k}"><Image><Pixels Type="uint16" {sizes} '
+        xml += f'DimensionOrder="XYCZT">{parts}</Pixels></Image></OME>'
+        frames = MOVIE[6 * k : 6 * k + 6]
+        tifffile.imwrite(tmp_path / f"m{k}.ome.tif", frames, description=xml, metadata=None)
+    assert np.array_equal(opened(tmp_path / "m*.tif")[0], MOVIE)
+    (tmp_path / "m1.ome.tif").unlink()
+    with pytest.raises(InputError, match="missing"):
+        opened(tmp_path / "m*.tif")
+
+
+def test_a_movie_timed_by_its_pulses_gives_the_true_latency(tmp_path):
+    ms = np.arange(9000)
+    lines = {"valve": 5 * (ms % 3000 >= 1500) * (ms % 3000 < 2500), "camera": 5 * (ms % 10 < 3)}
+    pandas.DataFrame({"time_ms": 5000 + ms} | lines).to_csv(path := tmp_path / "a.csv")
+    since_s = (ms[::10] + 1.5) / 1000 % 3 - 1.6
+    labels = np.zeros((16, 16), int)
+    labels[2:6, 2:6], labels[9:13, 9:13] = 1, 2
+    rise = 300 * np.clip(since_s / 0.1, 0, 1) * (since_s < 1)
+    light = 1000 + 1000 * (labels > 0) + (labels == 1) * rise[:, None, None]
+    np.savez(tmp_path / "a.npz", f=np.random.default_rng(1).poisson(light).astype("i2"), r=labels)
+    sources = {"movie": f"{tmp_path / 'a.npz'}:f", "rois": f"{tmp_path / 'a.npz'}:r"}
+    sources |= {"valve": f"{path}:valve", "exposures": f"{path}:camera"}
+    found = rigctl.import_files(tmp_path / "s.zarr", **sources).results["glomeruli"]["odor"]
+    assert found["latency_s"] == [pytest.approx(0.1, abs=0.01), None]
+
+
 def test_uneven_ome_times_are_kept(tmp_path):
     starts = np.cumsum([0, *[0.1, 0.12] * 5, 0.1])
     about = {"axes": "TYX", "Plane": {"DeltaT": (5 + starts).tolist()}}
