@@ -31,9 +31,9 @@ class _Wander:
         self._values: Floats = rng.standard_normal(n)
 
     def after(self, seconds: float) -> Floats:
-        keep = np.exp(-seconds / self._tau_s)
+        keep = float(np.exp(-seconds / self._tau_s))
         fresh = self._rng.standard_normal(len(self._values))
-        self._values = keep * self._values + np.sqrt(1 - keep**2) * fresh
+        self._values = keep * self._values + float(np.sqrt(1 - keep**2)) * fresh
         return self._values
 
 

@@ -17,9 +17,9 @@ _AROUND_S = (-0.4, 0.8)
 
 
 def plots(session: Session) -> Iterator[Plot]:
-    if not (trials := session.results.get("imaging", {}).get("trials")):
-        return
-    if sniff := next((name for name, c in session.channels.items() if c.kind == "sniff"), None):
+    trials = session.results.get("imaging", {}).get("trials", [])
+    sniff = next((name for name, c in session.channels.items() if c.kind == "sniff"), None)
+    if sniff and trials:
         yield _breaths(session, sniff, trials)
     resting, labels = session.derived.array("resting_image"), session.rois
     if resting is not None and labels is not None:
@@ -62,7 +62,8 @@ def _field(session: Session, resting: Array, labels: Array, trials: list[dict[st
     image.imshow(resting, cmap="gray")
     for number, (row, column) in enumerate(where := rois.centres(labels)):
         image.text(column, row, str(number), color=RED, size=4.5, ha="center", va="center")
-    image.contour(labels > 0, [0.5], colors=ORANGE, linewidths=0.4)
+    if 0 < np.count_nonzero(labels) < labels.size:
+        image.contour(labels > 0, [0.5], colors=ORANGE, linewidths=0.4)
     image.set(title="Resting image and ROIs", xlabel="Column", ylabel="Row")
     shifts = session.derived.joined("motion", len(session.segments))
     for values, way in zip(() if shifts is None else shifts.T, ("down", "right"), strict=False):
@@ -71,10 +72,10 @@ def _field(session: Session, resting: Array, labels: Array, trials: list[dict[st
     movement.set(xlabel="Frame", ylabel="Movement (px)")
     brightness = np.array([trial.get("brightness") for trial in trials], dtype=float)
     light.plot([trial["trial"] for trial in trials], 100 * brightness, ".", color=GREY)
-    light.set(xlabel="Trial", ylabel="Resting brightness (%)")
+    light.set(xlabel="Trial", ylabel="Resting brightness (%)", visible=bool(trials))
     caption = f"{len(where)} ROIs. " + (
         "The movement shown was undone in every frame."
-        if session.results["imaging"].get("motion_corrected")
+        if session.results.get("imaging", {}).get("motion_corrected")
         else "Movement was not corrected: that is off, or the image has too little detail."
     )
     return Plot("field", figure, caption)
