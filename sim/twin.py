@@ -1,5 +1,6 @@
 """Sets the simulator's odor path from what commissioning measured on the real rig."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ def measured(rig: Rig) -> dict[str, Any]:
         if name in rig.flow
     }
     table: dict[str, Any] = {"flows": flows} if flows else {}
-    return _merged(_merged(table, _tubing(rig)), _pid(rig))
+    text = json.dumps(_merged(_merged(table, _tubing(rig)), _pid(rig)))
+    rounded: dict[str, Any] = json.loads(text, parse_float=lambda x: float(f"{float(x):.4g}"))
+    return rounded
 
 
 def _tubing(rig: Rig) -> dict[str, Any]:

@@ -147,6 +147,7 @@ def _repeats_and_spectra(
         for condition, (trials, each) in repeats.items():
             axes[1].plot(trials, 100 * each, ".", color=BLUE if condition == name else GREY)
         axes[1].set(title="Repeatability", xlabel="Trial", ylabel="Deviation (% of mean)", ylim=0)
+        axes[1].locator_params(axis="x", integer=True)
         caption = (
             f"Below 30 Hz, the repeats of {name} lie {about['rms']:.2%} RMS from their mean, as a "
             f"share of the mean concentration; the worst, {about['worst']:.2%}. "
@@ -183,6 +184,8 @@ def _drift(table: pandas.DataFrame) -> Plot:
             use.plot(table["trial"], table[column].fillna(0).cumsum(), label=vial)
     drift.set(title="Drift", xlabel="Trial", ylabel="% of the start")
     use.set(title="Vial use", xlabel="Trial", ylabel="Gas drawn (scc)")
+    for axis in grid_axes.flat:
+        axis.locator_params(axis="x", integer=True)
     drift.legend(fontsize=7)
     if 0 < len(use.lines) <= 8:
         use.legend(fontsize=7)
