@@ -48,7 +48,8 @@ def items(data: Dataset, found: Found) -> Iterator[Item]:
     )
     test.margins(y=0.35)
     test.legend(loc="upper right")
-    reliability = mean_of([nulls.reliability(odd, even, size) for odd, even in data.halves])
+    repeated = [halves for halves in data.halves if halves.size]
+    reliability = mean_of([nulls.reliability(odd, even, size) for odd, even in repeated])
     found["null_receptors"] = {
         "observed": hull.observed,
         "surrogates": hull.surrogates.mean(),
