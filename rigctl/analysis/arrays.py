@@ -31,6 +31,11 @@ def block_means(values: Array, size: int) -> Array:
     return means
 
 
+def padded(values: Array, n: int) -> Array:
+    """Cut to length `n`, or filled up with zeros."""
+    return np.pad(values[:n], (0, max(n - len(values), 0)))
+
+
 def robust_sd(values: Array) -> float:
     """The SD of the Gaussian bulk, unmoved by spikes or steps."""
     return float(np.median(np.abs(values - np.median(values))) / 0.6745)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.arrays import Array, padded
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.base import ticks
@@ -107,8 +107,11 @@ class Courier:
     def take_trial(self, record: TrialRecord, measured: Measurement) -> Proof:
         sent, self._now_s = self._sent.pop(record.planned), record.stop_s
         meter, vials, n = self._meter, self._vials, len(measured.pid)
-        asked = shaping.asked(sent.asked, measured.starts)
-        asked = {vial: share for vial, share in asked.items() if vial in self._needs.odorous}
+        # Tuning may add a step, but only a trial that waits for a sniff has times of its own.
+        asked = shaping.asked(sent.asked, measured.starts if sent.tuning == "none" else None)
+        asked = {
+            vial: padded(share, n) for vial, share in asked.items() if vial in self._needs.odorous
+        }
         shares = asked | {vial: aim[:n] for vial, aim in sent.aims.items()}
         start, stop = _extent(asked, n) or (0, n)
         volts = meter.read(measured.pid, record.start_s, (_extent(shares, n) or (n,))[0])

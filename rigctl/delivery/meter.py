@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.arrays import Array, padded
 from rigctl.model.base import TICK_HZ, ticks
 
 from . import puffs
@@ -33,5 +33,4 @@ class Meter:
         self._tail, self._tail_from_s = self.lingering(from_s, len(tail)) + tail, from_s
 
     def lingering(self, start_s: float, n_ticks: int) -> Array:
-        left = self._tail[ticks(start_s - self._tail_from_s) :][:n_ticks]
-        return np.pad(left, (0, n_ticks - len(left)))
+        return padded(self._tail[ticks(start_s - self._tail_from_s) :], n_ticks)

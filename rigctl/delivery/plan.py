@@ -101,9 +101,9 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     duration_s += needs.n_tuned * rig.daq.output_lead_s
     extra = [puffs.probe_trial(rig, vial, need) for vial, need in needs.tuned.items()]
     if needs.tracks_lamp(rig):
-        extra += [puffs.reference_trial(rig)] * ceil(
-            duration_s / protocol.delivery.reference_every_s
-        )
+        each_s = duration_s / len(order)
+        trials_apart = ceil(protocol.delivery.reference_every_s / each_s)
+        extra += [puffs.reference_trial(rig)] * (ceil(len(order) / trials_apart))
     duration_s += sum(phase.duration_s for trial in extra for phase in trial.phases)
     disk = disk_need(rig, duration_s, imaging_s)
     latest = {record.procedure: record for record in rig.commissioning}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from rigctl.analysis.arrays import Array
 
@@ -16,10 +16,16 @@ _REST_S = 0.7
 _RHO, _RELAXATION, _MOST_STEPS = 0.1, 1.6, 200
 
 
+def fast_length(n: int) -> int:
+    from scipy.fft import next_fast_len
+
+    return next_fast_len(n, real=True)
+
+
 def convolve(values: Array, kernel: Array) -> Array:
     """Along the last axis, from rest."""
     n = values.shape[-1]
-    size = fft.next_fast_len(n + min(len(kernel), n), real=True)
+    size = fast_length(n + min(len(kernel), n))
     full = fft.irfft(fft.rfft(values, size) * fft.rfft(kernel[:n], size), size)
     return np.asarray(full[..., :n])
 
@@ -78,7 +84,7 @@ class Response:
     @cached_property
     def gains(self) -> tuple[Array, Array]:
         """Frequencies, and the gain at each over the steady one."""
-        size = fft.next_fast_len(max(2 * len(self.kernel), round(10 * self.rate_hz)), real=True)
+        size = fast_length(max(2 * len(self.kernel), round(10 * self.rate_hz)))
         gains = np.abs(fft.rfft(self.kernel / self.kernel.sum(), size))
         return fft.rfftfreq(size, 1 / self.rate_hz), gains
 
@@ -91,7 +97,7 @@ class Response:
         """The command between `low` and `high` whose answer is nearest `target`, by ADMM."""
         n, total = len(target), self.kernel.sum()
         richness = self.richness(high > 0)
-        size = fft.next_fast_len(n + min(len(self.kernel), n), real=True)
+        size = fast_length(n + min(len(self.kernel), n))
         least, most, aim = np.zeros((3, size))
         least[:n], most[:n] = self.curve(low) * richness, self.curve(high) * richness
         aim[:n] = target / total

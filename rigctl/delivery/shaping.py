@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy import fft
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
@@ -14,6 +15,7 @@ from rigctl.model.protocol import Carrier, Component, Phase
 
 from . import plumbing
 from .program import VALVE_CLOSING_TICKS, Program, compile_trial
+from .response import fast_length
 
 _SHARPEST_HZ = 100
 _SHORTEST_SHUT_TICKS = 250
@@ -70,10 +72,8 @@ def asked(program: Program, starts: Sequence[int] | None = None) -> dict[str, Ar
 
 
 def smoothed(share: Array, program: Program) -> Array:
-    from scipy import fft
-
     limits = [phase.bandwidth_hz for phase in odor_phases(program) if phase.bandwidth_hz]
-    size = fft.next_fast_len(len(share) + 2 * TICK_HZ, real=True)
+    size = fast_length(len(share) + 2 * TICK_HZ)
     gain = low_pass(fft.rfftfreq(size, 1 / TICK_HZ), min(limits, default=None))
     return np.asarray(np.maximum(fft.irfft(fft.rfft(share, size) * gain, size)[: len(share)], 0))
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft
 
 from rigctl.analysis.arrays import Array, finite, positive, robust_sd
 from rigctl.errors import InputError
@@ -159,6 +158,7 @@ class Tuner:
 
 def _denoised(values: Array) -> Array:
     """Only the frequencies that stand above the sensor's noise, lest tuning should play it back."""
+    from scipy import fft
     from scipy.ndimage import uniform_filter1d
 
     spectrum = fft.dct(values, norm="ortho")

@@ -17,7 +17,7 @@ from .identify import UnrelatedError
 from .interlocks import Interlocks
 from .meter import TAIL_TICKS
 from .needs import Needs
-from .program import VALVE_CLOSING_TICKS, Program
+from .program import Program
 from .tuning import Tuner
 
 _MARGIN_TICKS = 2500  # around a trial's odor, beyond which there is nothing to tune
@@ -55,7 +55,7 @@ class Vials:
         self.tuners[vial], self._leads[vial] = tuner, ticks(response.rise_s(0.5))
 
     def tune(self, program: Program, lingering: Array) -> Sent:
-        shares = shaping.asked(program) if program.key in self._needs.repeats else {}
+        shares = shaping.asked(program) if shaping.is_tunable(program, self._rig) else {}
         if not (shares and shares.keys() <= self.tuners.keys()):
             return Sent(program, program)
         if shaping.is_shapeable(program, self._rig, self._layout):
@@ -79,8 +79,7 @@ class Vials:
             self.tuners[vial].spend(commands[vial])
         if volts is None:
             return
-        volts = np.pad(volts, (0, VALVE_CLOSING_TICKS), "edge")[window][: len(commands[main])]
-        own = volts - sum(self.tuners[vial].answer(commands[vial]) for vial in others)
+        own = volts[window] - sum(self.tuners[vial].answer(commands[vial]) for vial in others)
         tuner, again = self.tuners[main], self._needs.repeats[key] > 1
         if sent.tuning == "level":
             tuner.learn_level(commands[main], own, key, again=again)

@@ -14,6 +14,7 @@ from rigctl.delivery import plan
 from rigctl.delivery.courier import Courier
 from rigctl.errors import InputError, StorageError
 from rigctl.exchange.labels import read_labels
+from rigctl.model.edits import MOVIE
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Stream
@@ -139,6 +140,8 @@ def _seed_to_resume(session: Session, protocol: Protocol, simulated: bool, seed:
     about, cannot = session.about, f"{session.path} cannot be resumed"
     if about["kind"] != "run" or about.get("replay_of"):
         raise InputError(f"{cannot}: it was not recorded by a protocol.")
+    if any(edit.kind == MOVIE for edit in session.edits):
+        raise InputError(f"{cannot}: a movie has been attached to it. Record a new session.")
     if session.simulated != simulated:
         raise InputError(
             f"{cannot}: it was recorded {'with' if session.simulated else 'without'} --sim."

@@ -22,6 +22,8 @@ def first_trial(session: Session) -> Iterator[Plot]:
         return
     segment = session.segments[trial.segment if trial else 0]
     start_s = trial.start_s if trial else 0.0
+    shift_s = max((trial.odor_on_s or 0) - start_s - _SHOWN_S / 2, 0) if trial else 0.0
+    start_s += shift_s  # so that the odor is in view
     stop_s = min(trial.stop_s if trial else segment.duration_s, start_s + _SHOWN_S)
     figure, axes = grid(len(names), 1, 1.15, sharex=True)
     for name, axis in zip(names, axes[:, 0], strict=True):
@@ -45,7 +47,7 @@ def first_trial(session: Session) -> Iterator[Plot]:
                 else session.spike_times(name, trial.index)
             )
             axis.plot(
-                marks,
+                marks - shift_s,
                 np.full(len(marks), 0.97),
                 "|",
                 color=RED,

@@ -127,6 +127,8 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
     session = rigctl.open_session(out)
     assert [p.purpose for p in session.puffs] == ["reference", "probe", *["reference"] * 3]
     assert [trial.index for trial in session.trials] == [0, 1, 2]
+    planned_s = rigctl.check(protocol, rig, max_trials=3).duration_s
+    assert planned_s > 0.9 * session.duration_s
     trial, proof = session.trials[2], session.delivery(2)
     plateau = slice(2100, 2400)
     true = session.as_zarr()["truth/0/concentration_ppm"][round(1000 * trial.start_s) :][plateau]

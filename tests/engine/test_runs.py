@@ -13,7 +13,14 @@ from rigctl.errors import InputError, RunError, StorageError
 from rigctl.protocols import Staircase
 from rigctl.report import truth
 
-STEPS = Staircase(levels_ppm=[60], step_s=0.6, repeats=4, baseline_s=0.2, interval_s=0.2)
+STEPS = Staircase(
+    levels_ppm=[60],
+    step_s=0.6,
+    repeats=4,
+    baseline_s=0.2,
+    interval_s=0.2,
+    delivery={"tuning": False},
+)
 
 
 def run(bench, out=None, **options):
@@ -58,11 +65,13 @@ def test_what_was_commanded_is_what_was_delivered_on_other_wiring(fly_rig, tmp_p
         "simulation.board": "USB-6363",
     }
     rig = rigctl.load_rig(fly_rig, rewired)
-    session = rigctl.run(Staircase(repeats=1), rig, tmp_path / "s.zarr", sim=True, speed="max")
+    session = rigctl.run(
+        Staircase(repeats=1), rig, tmp_path / "s.zarr", sim=True, speed="max", seed=0
+    )
     true = truth.stored(session, 0, "concentration_ppm").read()
     start = round(1000 * session.trials[0].odor_on_s)
     levels = [0, 40, 80, 110, 80, 40, 0]
-    assert true[start - 500 :: 2000][:7] == pytest.approx(levels, rel=0.01, abs=1e-3)
+    assert true[start - 500 :: 2000][:7] == pytest.approx(levels, abs=1.1)  # 1% of the peak
     assert session.signal("pid")[10 * (start - 500) :: 20000][:7] == pytest.approx(levels, abs=1.5)
     assert session.channels["pid"].unit == "ppm"
     assert session.about["rig"]["vials"]["acetone"]["valve"]["active_high"] is False

@@ -68,5 +68,5 @@ def test_each_panel_block_holds_everything_once_in_an_order_set_by_the_seed():
     ],
 )
 def test_the_starters_pass_their_check(path, n_trials, duration_s):
-    plan = rigctl.check(path, path.with_name("rig.toml"))
+    plan = rigctl.check(path, path.with_name("rig.toml"), overrides={"delivery.tuning": False})
     assert (plan.n_trials, plan.duration_s) == (n_trials, pytest.approx(duration_s))

@@ -34,7 +34,7 @@ def test_plain_zarr_gives_the_same_signal_from_counts_and_scaling(fly_session):
     analog = root["segments/0/analog"]
     channel = analog.attrs["channels"][1]
     assert (root.attrs["rigctl_format"], channel["name"], channel["unit"]) == (1, "electrode", "mV")
-    assert analog.metadata.dimension_names == ("time", "channel")
+    assert analog.metadata.dimension_names == ("analog_time", "analog_channel")
     assert all(member.attrs for _, member in root.members(max_depth=None))
     trial = fly_session.trials[1]
     counts = analog[round(trial.start_s * 20000) : round(trial.stop_s * 20000), 1]
