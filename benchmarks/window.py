@@ -75,8 +75,8 @@ class User:
         window.subject.record_to(rig.parent)
         self.do("load a protocol", lambda: window.protocol.load(rig.with_name(protocol)))
         for key, value in changes.items():
-            (box := window.protocol.form.locate(key)[0]).put(value)
-        self.do("type in the form", window.protocol.form.context.changed, lambda: desk.plan and box)
+            window.protocol.form.locate(key)[0].put(value)
+        self.do("type in the form", window.protocol.form.context.changed, lambda: desk.plan)
         self.do("save the protocol", window.protocol.save.click)
 
     def tour(self, titles):
@@ -153,19 +153,18 @@ def scope(user):
     desk.stored = None
 
 
-def main(speed, parts):
+def main(speed):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         user = User(folder, speed)
         changes = {"odors": ["hexanal", "benzaldehyde"], "repeats": 3, "interval_s": 1}
         user.connect(heavy_rig(folder / "mouse"), "odor-panel.toml", **changes)
         scope(user)
-        if parts > 1:
-            user.day("Mouse")
-            rigctl.init("fly", folder / "fly")
-            changes = {"fresh_trials": 3, "frozen_trials": 3, "interval_s": 1}
-            user.connect(folder / "fly" / "rig.toml", "white-noise.toml", **changes)
-            user.day("Fly")
+        user.day("Mouse")
+        rigctl.init("fly", folder / "fly")
+        changes = {"fresh_trials": 3, "frozen_trials": 3, "interval_s": 1}
+        user.connect(folder / "fly" / "rig.toml", "white-noise.toml", **changes)
+        user.day("Fly")
         print("the longest that each action held up the window, in ms: wall (CPU)")
         for name, (wall, cpu) in sorted(user.blocks.items(), key=lambda item: -item[1][0]):
             print(f"  {name:22}{wall:5.0f} ({cpu:.0f})")
@@ -176,4 +175,4 @@ def main(speed, parts):
 
 if __name__ == "__main__":
     app = application()
-    main(float(sys.argv[1]) if sys.argv[1:] else 1.0, 2)
+    main(float(sys.argv[1]) if sys.argv[1:] else 1.0)

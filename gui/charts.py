@@ -76,7 +76,7 @@ class _Numbers(pg.GraphicsObject):  # type: ignore[misc]
         if len(places := [place for place in self._places if view.contains(place[0])]) > _NUMBERED:
             return  # until the user zooms in
         painter.resetTransform()
-        painter.setFont(QFont(painter.font().family(), 7))
+        painter.setFont(QFont(painter.font().family(), 8))
         for colour, shift in (("black", 1), ("white", 0)):
             painter.setPen(QColor(colour))
             for at, text in places:
@@ -94,6 +94,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.grid.setSpacing(0)
         self.setCentralItem(self.grid)
         self.setMinimumSize(120, 90)
+        self.setCacheMode(self.CacheModeFlag.CacheNone)
         self.hint = ""
         self.say(hint)
 
@@ -313,6 +314,7 @@ class Chart:
             box = pg.ViewBox(enableMenu=False, enableMouse=False, defaultPadding=0)
             box.addItem(ramp := pg.ImageItem(np.arange(256, dtype=np.uint8)[:, None]))
             self._bar = box, ramp, axis("right")
+            self.canvas.grid.layout.setColumnSpacing(1, 4)
             self.canvas.grid.addItem(box, 0, 2)
             self.canvas.grid.addItem(self._bar[2], 0, 3)
         if self._bar:

@@ -3,9 +3,7 @@
 Panels read it as they refresh, and act through it. Nothing here waits.
 """
 
-import math
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +15,6 @@ from typing import Any
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rigctl.api import sessions
 from rigctl.config import files
 from rigctl.delivery.plan import Plan
 from rigctl.engine import health, job, recent
@@ -36,29 +33,9 @@ from .jobs import Complain, Lane, ProcessLane, Then
 from .memory import Memory
 from .protocol_file import Draft
 from .reading import Shown
+from .replay import Replay
 
 _RECENT_RIGS = 5
-
-
-@dataclass
-class Replay:
-    source: Shown
-    speed: float
-    run: Run | None = None
-    stopped: bool = False
-    before_s: float = 0.0
-
-    @property
-    def elapsed_s(self) -> float:
-        return self.before_s + (self.run.elapsed_s if self.run else 0)
-
-    def follow(self, run: Run) -> None:
-        """Each segment is a run of its own."""
-        if run is not self.run:
-            self.before_s, self.run = self.elapsed_s, run
-            run.set_speed(self.speed)
-        if self.stopped:
-            run.stop()
 
 
 @dataclass(frozen=True)
@@ -105,6 +82,7 @@ class Desk(QObject):
         self._earlier: list[TrialRecord] = []
         self._heard: dict[int, str] = {}
         self._wrapped_up = False
+        # Threads for commands, for short chores and for a replay; processes for what computes.
         self.rig, self.side, self._replaying = (Lane(self.complain) for _ in range(3))
         self.reader, self.checker, self.slow = (ProcessLane(self.complain) for _ in range(3))
 
@@ -189,9 +167,8 @@ class Desk(QObject):
         self.log.append(f"{datetime.now():%H:%M:%S}  {text}")
 
     def know_rig(self, path: Path) -> None:
-        self.known_rigs = list(dict.fromkeys([str(path.resolve()), *self.known_rigs]))[
-            :_RECENT_RIGS
-        ]
+        names = dict.fromkeys([str(path.resolve()), *self.known_rigs])
+        self.known_rigs = list(names)[:_RECENT_RIGS]
         self.memory.put("rigs", self.known_rigs)
 
     def connect_rig(self, path: Path, sim: bool) -> None:
@@ -251,7 +228,7 @@ class Desk(QObject):
         self, work: Callable[[Engine], Any], title: str = "", then: Then | None = None
     ) -> None:
         """Use the rig, in its thread. A stop from now on ends `work` at its next command."""
-        if not (engine := self.streaming):
+        if not (engine := self.streaming) or self.rig.doing:  # a foot switch may bounce
             return
         guard, self.problem = engine.until_stopped(), ""
 
@@ -333,25 +310,15 @@ class Desk(QObject):
     def start_replay(self, speed: float) -> None:
         if not self.stored:
             return
-        replay = self.replay = Replay(self.stored, speed)
+        self.replay = Replay(self.stored, speed)
         self.live = replace(self.stored, origin="Replay", results=Results(), trials=[])
         self.trial, self.problem, self._earlier = None, "", []
-
-        def work() -> None:
-            with tempfile.TemporaryDirectory(prefix="rigctl-replay-") as scratch:
-                sessions.replay(
-                    replay.source.path,
-                    Path(scratch) / "replay.zarr",
-                    speed="max" if math.isinf(speed) else speed,
-                    block_s=0.03,
-                    on_progress=replay.follow,
-                )
 
         def ended(problem: str | None) -> None:
             self.replay = self.live = None
             self.problem = problem or self.problem
 
-        self._replaying.do(work, then=ended, failed=ended)
+        self._replaying.do(self.replay.play, then=ended, failed=ended)
 
     def poll(self) -> None:
         """Catch up with the engine."""
@@ -391,7 +358,12 @@ class Desk(QObject):
 
     def _begin(self, start: Callable[[Engine], Run]) -> None:
         def work(rig: Engine) -> tuple[Run, Shown]:
-            return (run := start(rig)), reading.so_far(run.path)
+            run = start(rig)
+            try:
+                return run, reading.so_far(run.path)
+            except Exception:
+                run.stop()  # it must not go on unseen
+                raise
 
         self.command(work, "Checking, and starting...", self._started)
 
@@ -427,7 +399,6 @@ class Desk(QObject):
         assert live
         if self.replay:  # whose segments each have a run
             self._earlier = live.trials[: run.trials[0].index] if run.trials else live.trials
-        if live.results is not run.results or len(live.trials) < len(self._earlier) + len(
-            run.trials
-        ):
+        n_trials = len(self._earlier) + len(run.trials)
+        if live.results is not run.results or len(live.trials) < n_trials:
             self.live = replace(live, results=run.results, trials=self._earlier + run.trials)

@@ -180,7 +180,8 @@ def _raster(chart: Chart, rows: Array, span: tuple[float, float], condition: str
     alpha = int(np.clip(25_000 * (last - first + 1) / max(len(rows), 1), 40, 255))
     chart.ticks(rows[:, 2], repeats - 0.35, repeats + 0.35, SKY, alpha)
     chart.y.setTicks([[(k, str(k)) for k in {first, last}]])
-    chart.view.setRange(xRange=span, yRange=(first - 0.5, last + 0.5), padding=0.01)
+    chart.view.setRange(xRange=span, padding=0.01)
+    chart.view.setYRange(first - 0.5, last + 0.5, padding=0.06)
 
 
 def _psth(chart: Chart, times_s: Array, rate_hz: Array, span: tuple[float, float]) -> None:

@@ -17,7 +17,8 @@ from .theme import ERROR, GREY
 from .widgets import Choice, Label, boxed, button, column, pick, row, tip
 
 Schema = dict[str, Any]
-_UNITS = UNITS | {"s": "s", "v": "V", "px": "px", "sd": "SD", "days": "days", "um": "µm"}
+_UNITS = UNITS | {"v": "V", "sd": "SD", "um": "µm"}
+_UNITS |= {unit: unit for unit in ("s", "ms", "days", "px", "mm", "cm")}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _ACRONYMS = r"(?i)\b(id|lnp|nmf|pid|psth|roi|stc)(s?)\b"
 _MAX_TABLES = 12  # a longer list of tables is left to its file
@@ -358,9 +359,11 @@ def _depth(schema: Schema) -> int:
 
 
 def _captions(key: str, schema: Schema, required: bool) -> tuple[str, str]:
-    stem, _, last = key.rpartition("_")
-    unit = _UNITS.get(last, "") if stem else ""
-    name = (stem if unit else key).replace("_", " ").capitalize()
+    words, units = key.split("_"), list[str]()
+    while len(words) > 1 and (words[-1] in _UNITS or (units and words[-1] == "per")):
+        units.insert(0, _UNITS.get(words.pop(), ""))
+    unit = "".join(units[:1]) + "".join(f"/{part}" for part in units[1:] if part)
+    name = " ".join(words).capitalize()
     name = re.sub(_ACRONYMS, lambda found: found[1].upper() + found[2], name)
     name, unit = (schema["caption"], "") if "caption" in schema else (name, unit)
     bounds = schema.get("items") or schema

@@ -7,6 +7,7 @@ import numpy as np
 
 from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array, block_means
+from rigctl.model.panel import BLANK
 from rigctl.model.results import counted
 from rigctl.model.streams import FRAMES
 
@@ -164,11 +165,13 @@ def _ranks(chart: Chart, found: dict[str, Any]) -> None:
 def _decoding(chart: Chart, decoding: dict[str, Any], novelty: dict[str, Any]) -> None:
     chart.begin("Trial", "Similarity, or novelty", f"{decoding['accuracy']:.0%} decoded")
     tested = [trial for trial in decoding["trials"] if trial["decoded"] is not None]
-    for right, colour, name, shape in ((True, SKY, "right", "o"), (False, VERMILION, "wrong", "x")):
-        own = [t for t in tested if (t["decoded"] == t["odor"]) == right]
+    # A blank has no pattern to be similar to, so it shows only if it was mistaken.
+    right = [t for t in tested if t["decoded"] == t["odor"] != BLANK]
+    wrong = [t for t in tested if t["decoded"] != t["odor"]]
+    for own, colour, name, shape in ((right, SKY, "right", "o"), (wrong, VERMILION, "wrong", "x")):
         chart.dots(
             [t["trial"] for t in own], [t["similarity"] for t in own], colour, name, 8, shape
         )
     if scored := [trial for trial in novelty.get("trials", ()) if trial["novelty"] is not None]:
         chart.line([t["trial"] for t in scored], [t["novelty"] for t in scored], PINK, "novelty")
-    chart.view.setYRange(min(0, *(trial["similarity"] for trial in tested)), 1, padding=0.05)
+    chart.view.setYRange(min([0, *(t["similarity"] for t in right + wrong)]), 1, padding=0.05)

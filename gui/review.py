@@ -126,9 +126,7 @@ class Review(Panel):
 
     def _change_speed(self, text: str) -> None:
         if replay := self.desk.replay:
-            replay.speed = _SPEEDS[text]
-            if replay.run:
-                replay.run.set_speed(replay.speed)
+            replay.set_speed(_SPEEDS[text])
 
     def _resume(self) -> None:
         if self.desk.stored:

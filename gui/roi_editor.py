@@ -10,10 +10,10 @@ from rigctl.api.rois import save_rois, set_rois
 from rigctl.exchange.labels import read_labels
 
 from . import roi_tools
-from .charts import Chart, outlines
+from .charts import Chart, levels_of, outlines
 from .desk import Desk
 from .panel import Panel
-from .theme import GREY, VERMILION
+from .theme import GREY, TEXT, VERMILION
 from .widgets import Choice, Label, Line, Number, boxed, button, column, enable, heading, pick, row
 
 _TOOLS = {
@@ -57,6 +57,7 @@ class RoiEditor(Panel):
         self._images: dict[str, Array] = {}
         self._applied: Array | None = None
         self._session: Path | None = None
+        self._drafts: dict[Path, list[Array]] = {}
         self._highest = 0
         self.chart.on_click(self.click)
         self.chart.on_drag(self.drag, box=False)
@@ -65,6 +66,10 @@ class RoiEditor(Panel):
     @property
     def labels(self) -> Array:
         return self._history[-1]
+
+    @property
+    def unapplied(self) -> bool:
+        return self._edited or bool(self._drafts)
 
     def refresh(self) -> None:
         if self.changed("session", shown := self.desk.stored):
@@ -101,20 +106,21 @@ class RoiEditor(Panel):
         return bool(self._history) and not np.array_equal(self.labels, self._applied)  # type: ignore[arg-type]
 
     def _load(self) -> None:
+        """What has been drawn outlasts other edits, and a look at another session."""
+        if self._session and self._edited:
+            self._drafts[self._session] = self._history
         shown = self.desk.stored
         arrays = shown.results.arrays if shown else {}
         if not shown or "resting_image" not in arrays:
             self._history, self._session = [], None
             self.chart.say(_NONE)
             return
-        # Another edit of this session, such as an exclusion, must not undo what has been drawn.
-        if shown.path != self._session or not self._edited:
-            self._history = [arrays["rois"]]
         if shown.path != self._session:
             self._highest = 0
             self.diameter.setValue(rois.mean_diameter(arrays["rois"]))
-        self._highest = max(self._highest, int(arrays["rois"].max()))
+        self._history = self._drafts.pop(shown.path, [arrays["rois"]])
         self._session, self._applied = shown.path, arrays["rois"]
+        self._highest = max(self._highest, int(self._applied.max()), int(self.labels.max()))
         self._images = {_RESTING: arrays["resting_image"]}
         if (maps := arrays.get("response_maps")) is not None:
             self._images[_STRONGEST] = maps.max(axis=0)
@@ -147,8 +153,14 @@ class RoiEditor(Panel):
         if name == _RESTING:
             chart.image(image)
         else:
-            chart.image(100 * image, colours="cividis", label="dF/F (%)", covering=labels.shape)
-        chart.segments(*outlines(labels), VERMILION)
+            chart.image(
+                100 * image,
+                colours="cividis",
+                label="dF/F (%)",
+                levels=(0, 100 * levels_of(image)[1]),
+                covering=labels.shape,
+            )
+        chart.segments(*outlines(labels), VERMILION if name == _RESTING else TEXT)
         chart.numbers(x, y, np.arange(len(x)))
         chart.scale_bar(labels.shape)
 

@@ -132,6 +132,7 @@ class Window(QMainWindow):
         reasons = ["The rig is recording, and will be stopped."] * desk.recording
         reasons += [f'"{desk.slow.doing}" will be cancelled.'] * bool(desk.slow.doing)
         reasons += ["The protocol has changes that are not saved."] * desk.unsaved
+        reasons += ["Some edited ROIs have not been applied."] * self.rois.unapplied
         if reasons and not self._leaving:
             confirm(self, "\n".join(reasons), "Stop and close", self.quit)
         else:
