@@ -74,7 +74,8 @@ def difference_interval(first: Array, second: Array) -> tuple[float, float] | No
     if (n := len(differences)) < 2:
         return None
     reach = special.stdtrit(n - 1, 0.975) * differences.std(ddof=1) / np.sqrt(n)
-    return float(differences.mean() - reach), float(differences.mean() + reach)
+    low, high = np.clip(differences.mean() + np.array([-reach, reach]), -1, 1).tolist()
+    return low, high
 
 
 def tasks(animals: Sequence[Animal]) -> list[str]:
