@@ -4,6 +4,8 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from time import process_time
+from timeit import timeit
 
 import acquire_zarr as aqz
 import numpy as np
@@ -15,7 +17,7 @@ from . import RNG, race
 
 
 def streaming(folder):
-    frames = RNG.poisson(ndimage.zoom(RNG.uniform(200, 2000, (8, 8)), 64), (50, 512, 512))
+    frames = RNG.poisson(ndimage.zoom(RNG.uniform(200, 2000, (8, 8)), 64).clip(50), (50, 512, 512))
     frames, path = frames.astype(np.uint16), folder / "frames.zarr"
 
     def ours():
@@ -48,6 +50,12 @@ def streaming(folder):
         shutil.rmtree(path)
 
     race("Storing 2,000 frames of 512 x 512", ours, "acquire-zarr", peer)
+    gigabytes = 40 * frames.nbytes / 1e9
+    costs = [
+        [timeit(work, timer=process_time, number=1) for work in (ours, peer)] for _ in range(3)
+    ]
+    mine, theirs = np.median(costs, axis=0) / gigabytes
+    print(f"CPU per GB: {mine:.2f} s; acquire-zarr {theirs:.2f} s; {theirs / mine:.1f}x")
 
 
 def main():
