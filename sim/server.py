@@ -114,6 +114,16 @@ class EmulatedRig:
         self._frames_to_drop = max(self._frames_to_drop - len(taken), 0)
         return microscope.render(taken[dropped:])
 
+    def loops_frames(self) -> bool:
+        return self._world.settings.looped_frames
+
+    def count_frames(self) -> int:
+        """Takes them without rendering."""
+        assert self._world.microscope
+        n = len(self._world.microscope.taken)
+        self._world.microscope.taken.clear()
+        return n
+
     def open_port(self, client: int, port: str) -> str | None:
         """Why it cannot be opened, if so."""
         if port not in self._buses:

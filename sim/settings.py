@@ -32,4 +32,5 @@ class SimSettings(PathSettings, FlySettings, MouseSettings):
     )
     devices: dict[str, Quirks] = Field(default_factory=dict, description="By the flow's name.")
     start_trigger_after_s: float = Field(1.0, ge=0, description="From arming to the edge.")
+    looped_frames: bool = Field(False, description="The camera repeats its first frames.")
     spike_clock_drift_ppm: float = Field(50, ge=-1000, le=1000, description="Of Open Ephys.")

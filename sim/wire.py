@@ -26,8 +26,11 @@ class SimWire(Wire):
 
     def camera_class(self, config: CameraConfig) -> Any:
         from .camera import SimulatedCamera
+        from .looping_camera import LoopingCamera
 
-        return SimulatedCamera if config.shape_px else super().camera_class(config)
+        if not config.shape_px:
+            return super().camera_class(config)
+        return LoopingCamera if self._remote("loops_frames") else SimulatedCamera
 
     def list_ports(self) -> dict[str, str | None]:
         ports: dict[str, str | None] = self._remote("list_ports")
