@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tomlkit
 from PyQt5.QtCore import QEventLoop, Qt, QTimer
 from PyQt5.QtWidgets import QApplication, QFileDialog
@@ -44,6 +45,9 @@ class User:
         self.window = Timed(folder / "home", Rehearsal(speed, seed=5))
         self.window.frames, self.desk, self.blocks = [], self.window.desk, {}
         self.window.show()
+        QApplication.processEvents()
+        age_s = time.time() - psutil.Process().create_time()
+        print(f"the first window after {age_s:.1f} s ({time.process_time():.1f} of CPU)")
         gc.freeze()
         self._beats, self._heart = [], QTimer()
         self._heart.setTimerType(Qt.PreciseTimer)

@@ -218,6 +218,7 @@ class Fold(Editor):
         self.used = QCheckBox("used") if schema.get("default", 0) is None else None
         if self.used:
             self.used.setChecked(value is not None)
+            self.used.toggled.connect(self.unfold)
             self.used.toggled.connect(lambda: context.changed())
         self._layout = column(row(self.head, *([self.used] if self.used else []), None))
         self.setLayout(self._layout)
@@ -232,6 +233,7 @@ class Fold(Editor):
             self._layout.addWidget(self._table)
         if self._table:
             self._table.setVisible(on)
+            self._table.setEnabled(not self.used or self.used.isChecked())
 
     def value(self) -> Any:
         values = self._table.value() if self._table else self._given

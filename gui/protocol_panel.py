@@ -97,6 +97,7 @@ class ProtocolPanel(Panel):
 
         def go() -> None:
             self._show(None)
+            self.desk.checker.abandon("check")
             self.desk.checker.do(source, *args, then=self._show, failed=failed, topic="load")
 
         self._list()
