@@ -73,7 +73,7 @@ class Pick:
 
     def pulse_times(self, hints: Hints) -> list[Array] | None:
         """When pulses start, and maybe when they stop; None if it holds a sampled line."""
-        columns = self.named or [c for c in self.offered if _has_numbers(c)]
+        columns = self.named or [c for c in self.offered if has_numbers(c)]
         if not columns or self.table.rate_hz or not all(map(rises, columns)):
             return None
         if len(columns) > 2:
@@ -89,7 +89,7 @@ class Pick:
         return times
 
     def _choose(self, others: list[Column], several: bool) -> list[Column]:
-        columns = self.named or [c for c in others if _has_numbers(c)] or others
+        columns = self.named or [c for c in others if has_numbers(c)] or others
         if not columns:
             raise InputError(f"{self.table.path} has no column left but its times.")
         if len(columns) > 1 and not (several or self.named):
@@ -164,5 +164,8 @@ def _known(column: Column) -> Array:
     return known
 
 
-def _has_numbers(column: Column) -> bool:
+def has_numbers(column: Column) -> bool:
     return any(np.isfinite(rows).any() for rows in blocks([column]))
+
+
+_has_numbers = has_numbers  # until waveforms.py takes the public name
