@@ -83,3 +83,32 @@ def test_a_unit_keeps_its_label_when_it_abruptly_fires_like_a_clock_and_shrinks(
     found = recording(**true)
     assert sensilla.f1(found[driven], times_s) > 0.95
     assert all(sensilla.f1(found[unit], true[unit][0]) > 0.85 for unit in "AB")
+
+
+def test_an_electrodes_crackle_is_no_neuron_but_a_unit_as_small_is_one():
+    rng, pulse = np.random.default_rng(0), np.hanning(15)
+    noise, at = rng.normal(size=200_000), np.arange(500, 199_000, 700)
+    found = []
+    for signs in (rng.choice([-1, 1], len(at)), 1):
+        kicks = np.zeros(len(noise))
+        kicks[at] = 4.5 * signs
+        voltage = noise + np.convolve(kicks, pulse, "same")
+        found.append(spikes.Sorter(20000, 2).push(voltage, last=True).times_s)
+    assert len(found[0]) == 0
+    assert sensilla.f1(found[1], at / 20000) > 0.95
+
+
+def test_spikes_are_found_under_a_harmonic_of_half_their_size():
+    voltage, true = sensilla.simulated(500, 5, hum_mv=0)
+    voltage += 0.6 * np.sin(2 * np.pi * 250 * np.arange(len(voltage)) / 20000)
+    assert sensilla.f1(spikes.sort_sensillum(voltage, rate_hz=20000)["A"], true["A"]) >= 0.98
+
+
+def test_a_peek_shows_the_latest_spikes_and_changes_nothing():
+    voltage, true = sensilla.simulated(501, 4)
+    whole, sorter = spikes.Sorter(20000, 2).push(voltage, last=True), spikes.Sorter(20000, 2)
+    first, seen = sorter.push(voltage[:69000]), sorter.peek()
+    rest = sorter.push(voltage[69000:], last=True)
+    assert np.array_equal(np.append(first.times_s, rest.times_s), whole.times_s)
+    latest = true["A"][(true["A"] > 3) & (true["A"] < 3.45)]
+    assert sensilla.f1(seen.times_s[seen.labels == "A"], latest) > 0.9

@@ -23,6 +23,8 @@ class Peeled:
     noise: float
     """The SD of a size."""
     trace_noise: float
+    n_inverted: int
+    """Upside-down copies, which noise makes as often as upright ones, and a neuron never."""
 
 
 def around(trace: Array, at: Array, half: int) -> Array:
@@ -73,7 +75,8 @@ def peel(trace: Array, shape: Array, dead: int, threshold_sd: float) -> Peeled:
             break
         at = np.union1d(at, new)
     residual = trace - _placed(at, sizes, shape, len(trace))
-    return Peeled(at, sizes, residual, noise, spread(residual))
+    inverted = dominant(-left, half, threshold_sd * noise)
+    return Peeled(at, sizes, residual, noise, spread(residual), len(inverted))
 
 
 def hum(trace: Array, rate_hz: float, below_hz: float = np.inf) -> Array | None:

@@ -1,6 +1,7 @@
 """Sorts a stream of voltage in fixed hops, so that how it arrives does not matter."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -18,7 +19,7 @@ UNITS = ("A", "B")
 _BAND_HZ = (200, 2000)
 _WORKING_HZ = 16000  # at least, so that a template can be aligned to the sample
 _HOP_S, _MARGIN_S, _HALF_SPIKE_S = 0.5, 0.03, 0.003
-_KEPT_PEAKS, _KEPT_EVENTS = 200, 1500
+_KEPT_PEAKS, _KEPT_EVENTS, _MOST_SURPLUS = 200, 1500, 50
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Sorter:
         self._firing, self._recent_s = units.firing_about(np.empty(0), np.empty(0)), np.empty(0)
         self._fresh = 0.0  # news since the units were learnt, in events
         self._last_s, self._noise_sd = [-np.inf, -np.inf], np.nan
+        self._surplus = 0  # of recent events, over what noise would explain
 
     @property
     def until_s(self) -> float:
@@ -120,6 +122,12 @@ class Sorter:
             self._noise_sd,
         )
 
+    def peek(self) -> Sorted:
+        """The spikes that are still to be given, as they look so far."""
+        ahead = copy(self)
+        ahead._last_s = list(self._last_s)
+        return ahead.push(np.empty(0), last=True)
+
     def _filtered(self, start: int) -> list[_Stretch]:
         from scipy import signal
 
@@ -134,13 +142,20 @@ class Sorter:
                 times_s = np.array([first + a, start, start + self._hop]) / self._input_hz
                 trace = np.ascontiguousarray(trace[:: self._down])
                 # Higher lines may be a regular spike train, so they wait until that is taken out.
-                mains = hum(trace, self._rate_hz, below_hz=_BAND_HZ[0])
-                stretches.append(_Stretch(trace if mains is None else trace - mains, *times_s))
+                stretches.append(_Stretch(self._without_hum(trace, _BAND_HZ[0]), *times_s))
         return stretches
+
+    def _without_hum(self, trace: Array, below_hz: float = np.inf) -> Array:
+        mains = hum(trace, self._rate_hz, below_hz)
+        return trace if mains is None else trace - mains
 
     def _sort(self, stretches: list[_Stretch]) -> list[tuple[Array, Array, Array]]:
         for stretch in stretches:
             self._collect_peaks(stretch.trace)
+        if not len(self._peaks):  # the hum's higher lines may be hiding them
+            stretches = [replace(s, trace=self._without_hum(s.trace)) for s in stretches]
+            for stretch in stretches:
+                self._collect_peaks(stretch.trace)
         if not len(self._peaks):
             return []
         due = self._fresh >= len(self._snippets) / 3 or len(self._snippets) < 100
@@ -157,7 +172,18 @@ class Sorter:
         events = [self._events(stretch, self._shape) for stretch in stretches]
         if due:
             self._learn(self._shape)
-        return [self._label(*each) for each in events if len(each[0]) and self._units]
+        if not self._stands_out([found for *_, found in events]):
+            return []
+        return [self._label(*each) for each in events if len(each[0])]
+
+    def _stands_out(self, found: list[Peeled]) -> bool:
+        """Whether A is a neuron. Crackle hugs the threshold, and comes in both polarities."""
+        if not found or not self._units:
+            return False
+        surplus = self._surplus + sum(len(each.at) - 2 * each.n_inverted for each in found)
+        self._surplus = int(np.clip(surplus, -_MOST_SURPLUS, _MOST_SURPLUS))
+        floor = self._threshold_sd * np.median([each.noise for each in found])
+        return bool(self._units[0].weights[0] > 2 * floor or self._surplus > 3)
 
     def _learn(self, shape: Array) -> None:
         sizes = self._snippets @ shape
