@@ -1,6 +1,7 @@
 """Gathers stimulus and response over the spans that a protocol marked for the LNP model."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,16 +28,18 @@ class Response:
 
     spiking: bool
     bins: Callable[[float, float, int], Array | None]
+    early: "Callable[[], Response | None]" = lambda: None
+    """A provisional response that reaches further, if there is one."""
 
 
-def spike_response(times: Times) -> Response:
+def spike_response(times: Times, so_far: Callable[[], Times | None] = lambda: None) -> Response:
     def bins(start_s: float, rate_hz: float, n: int) -> Array | None:
         if times.until_s < start_s + n / rate_hz:
             return None
         found = times.between(start_s - 1 / rate_hz, start_s + n / rate_hz)
         return bin_spikes(found - start_s, rate_hz=rate_hz, n_bins=n) * rate_hz
 
-    return Response(True, bins)
+    return Response(True, bins, lambda: spike_response(more) if (more := so_far()) else None)
 
 
 def graded_response(signal: Signal) -> Response:
@@ -69,7 +72,8 @@ class LnpStage:
         self._settings, self._optional = settings, optional
         self._kept: dict[str, Identification] = {}
         self._pending: dict[str, Identification] = {}
-        self._offered = False
+        self._preview: dict[str, Identification] = {}
+        self._offered, self._n_previews = False, 0
 
     def begin(self, feed: Feed, stimulus: Signal, response: Response) -> None:
         self._feed, self._stimulus, self._response = feed, stimulus, response
@@ -86,7 +90,7 @@ class LnpStage:
 
     @property
     def news(self) -> int:
-        return self._trial + self._span
+        return self._trial + self._span + self._n_previews
 
     def advance(self) -> bool:
         log = self._feed.log
@@ -101,7 +105,7 @@ class LnpStage:
         self._offered = True
         cut_short = record and record.index == span.trial and record.status != "completed"
         if not cut_short and (more := self._gather(span)) is not False:
-            return bool(more)
+            return bool(more or (record and self._look_ahead()))
         self._span, self._bin, self._test = self._span + 1, 0, []
         if span.trial is None:
             self._settle(keep=True)
@@ -111,7 +115,8 @@ class LnpStage:
         self._settle(keep=False)
 
     def report(self, name: str, number: int, results: Results, *, final: bool) -> None:
-        states = sorted((self._kept | self._pending).items(), key=lambda each: each[0] != "")
+        shown = self._kept | self._pending | self._preview
+        states = sorted(shown.items(), key=lambda each: each[0] != "")
         models: dict[str, Any] = {}
         for noise, state in states:
             if state.found:
@@ -133,7 +138,23 @@ class LnpStage:
     def _settle(self, *, keep: bool) -> None:
         if keep:
             self._kept |= self._pending
-        self._pending = {}
+        self._pending, self._preview = {}, {}
+
+    def _look_ahead(self) -> bool:
+        """A trial has ended before its last spikes are final, so show the model that they suggest.
+
+        It is only shown: decisions and stored results wait for the final spikes.
+        """
+        if self._preview or not (early := self._response.early()):
+            return False
+        ahead = copy(self)
+        ahead._response, ahead._test = early, list(self._test)
+        ahead._kept, ahead._pending = dict(self._kept), dict(self._pending)
+        while ahead._trial == self._trial and ahead.advance():
+            pass
+        self._preview = ahead._kept | ahead._pending
+        self._n_previews += 1
+        return bool(self._preview)
 
     def _gather(self, span: Span) -> bool | None:
         """Take the span's next piece. False when none is left; None if it has not arrived."""

@@ -1,5 +1,6 @@
 """The analysis of electrodes, spike times and graded responses."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -36,7 +37,7 @@ class Neurons(Branch):
         self._clean_since_s = -np.inf
         responses = {s.channel.name: graded_response(s) for s in feed.signals("response")}
         for name, times in self._units.items():
-            responses[name] = spike_response(times)
+            responses[name] = spike_response(times, self._so_far.get(name, lambda: None))
             self._spikes.setdefault(name, []).append(times)
             self._spontaneous.setdefault(name, Spontaneous(name, self._settings.spikes.jump_factor))
         for stimulus in feed.signals("stimulus")[:1]:
@@ -77,10 +78,12 @@ class Neurons(Branch):
 
     def _follow_spikes(self, feed: Feed) -> dict[str, Times]:
         units: dict[str, Times] = {}
+        self._so_far: dict[str, Callable[[], Times | None]] = {}
         for number, signal in enumerate(feed.signals("electrode")):
             if signal.rate_hz >= MIN_RATE_HZ:
                 sorting = Sorting(signal, number, self._settings.spikes, self._edits, self._writer)
                 units |= sorting.units
+                self._so_far |= {unit: partial(sorting.so_far, unit) for unit in sorting.units}
                 self._b_units.add(list(sorting.units)[1])
                 self._steps.append(sorting.advance)
             else:

@@ -57,6 +57,19 @@ class Sorting:
                 self._writer.append(signal.feed.segment, timestamps(self._streams[name], name), new)
         return True
 
+    def so_far(self, unit: str) -> Times | None:
+        """The unit's spikes up to the latest sample, of which the last ones are provisional."""
+        stream = self._signal.stream
+        if self._taken < len(self._signal) or self._until_s == np.inf:
+            return None  # the final ones are about to come
+        found, label = self._sorter.peek(), UNITS[list(self.units).index(unit)]
+        times = Times()
+        times.extend(self.units[unit].between(-np.inf, np.inf))
+        times.extend(self._late[unit])
+        times.extend(stream.start_s + found.times_s[found.labels == label])
+        times.until_s = stream.time_of(self._taken)
+        return times
+
     def _corrected(self, unit: str, times: Array, since_s: float) -> Array:
         for details, named in self._corrections:
             if unit in (details["from"], details["to"]):

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,16 @@ from model_cells import Cell
 from rigctl.analysis import lnp
 from rigctl.analysis.rates import bin_spikes
 from rigctl.errors import InputError
-from rigctl.model.events import TrialRecord
+from rigctl.model.events import TrialRecord, encode
 from rigctl.model.settings.neurons import LnpSettings
-from rigctl.online.feed import Times
+from rigctl.online.feed import Feed, Times
 from rigctl.online.lnp_model import Fit
+from rigctl.online.pipeline import Pipeline
 from rigctl.online.spontaneous import Spontaneous
 from rigctl.protocols import WholeExperiment
 from rigctl.protocols.starters import FLY
 from rigctl.report import truth
+from rigctl.storage.array import ReadAhead
 
 
 def test_the_live_sorting_finds_b_but_gives_it_no_model_and_raises_no_alarm(fly_session):
@@ -164,3 +167,35 @@ def test_separate_sessions_of_a_cell_pool_and_a_damaged_cell_raises_an_alarm(
 
     assert lacking(fly_session, tmp_path / "t.zarr") == [["2", "7a, 7b", "7c, 7d"]]
     assert len(lacking(tmp_path / "t.zarr", tmp_path / "u.zarr")) == 2
+
+
+class Growing(ReadAhead):
+    length = 0
+
+    def __len__(self):
+        return self.length
+
+
+@pytest.mark.slow
+def test_the_model_covers_a_trial_as_it_ends_however_short_the_interval(tmp_path):
+    changes = {"fresh_trials": 4, "frozen_trials": 0, "noise_s": 2, "interval_s": 0.1}
+    files = FLY / "white-noise.toml", FLY / "rig.toml", tmp_path / "s.zarr"
+    session = rigctl.run(*files, sim=True, seed=0, speed="max", overrides=changes)
+    segment, pipeline = session.segments[0], Pipeline(session, tmp_path / "derived")
+    taps = {name: Growing(array) for name, array in segment.arrays.items()}
+    pipeline.begin(feed := Feed(segment, taps))
+    taken, shown = [], []
+    for now_s in [*(trial.stop_s for trial in session.trials), segment.duration_s + 9]:
+        for tap in (tap for tap in taps.values() if tap.stream.rate_hz):
+            tap.length = min(tap.stream.index_at(now_s), len(tap.array))
+        past = takewhile(lambda e, t=now_s: getattr(e, "stop_s", e.time_s) <= t, segment.log.events)
+        taps["events"].length = sum(len(encode(event)) for event in past)
+        feed.refresh(ended=now_s > segment.duration_s + 1)
+        while pipeline.advance():
+            pass
+        taken.append(pipeline.trials_taken)
+        shown.append(pipeline.results(final=False).summary["lnp"]["electrode"])
+    assert [model["fit_s"] for model in shown] == pytest.approx(1.701 * np.array([1, 2, 3, 4, 4]))
+    assert taken != [1, 2, 3, 4, 4]  # some were provisional, and no decision may rest on those
+    assert shown[-2]["n_spikes"] == pytest.approx(shown[-1]["n_spikes"], abs=2)
+    assert shown[-1] == session.results["lnp"]["electrode"]
