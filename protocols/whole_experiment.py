@@ -28,7 +28,7 @@ class WholeExperiment(WhiteNoise, Converging):
     )
     series_trials: int = Field(10, ge=1, description="Fresh trials of each, and as many frozen.")
     triangle_peaks_ppm: list[PositiveFloat] = Field(
-        [50, 120, 210], description="Heights of the sets of nine triangles."
+        [40, 80, 125], description="Heights of the sets of nine triangles."
     )
     triangle_repeats: int = Field(4, ge=0, description="Of each triangle.")
     levels_ppm: list[PositiveFloat] = Field(
