@@ -1,5 +1,6 @@
 """STA, STC and the Poisson LNP fit."""
 
+import nemos
 import numpy as np
 from pyret import filtertools
 from scipy.interpolate import BSpline
@@ -25,7 +26,7 @@ def kernels(minutes):
 
 
 def poisson_fit(minutes):
-    """An exponential cell, which suits the peer. Only rigctl has to find its penalty and link."""
+    """An exponential cell, which suits the peer. Only rigctl has to find the link."""
     lags, n = np.arange(256), 60_000 * minutes
     x = lfilter(*butter(2, 40, fs=1000), RNG.standard_normal(n + 120_000))
     drive = lfilter(lags * np.exp(-lags / 12) - 0.2 * lags * np.exp(-lags / 25), 1, x)
@@ -37,17 +38,26 @@ def poisson_fit(minutes):
     def design(part):
         return oaconvolve(part[:, None], basis, axes=0)[: len(part)]
 
-    def ours():
-        return lnp.fit(x[:n], spikes, rate_hz=1000, n_lags=256)
+    def ours(penalty=1):
+        return lnp.fit(x[:n], spikes, rate_hz=1000, n_lags=256, penalty=penalty)
 
-    def peer():
+    def by_sklearn():
         return PoissonRegressor(alpha=1e-5, solver="newton-cholesky").fit(ready, counts[:n])
 
-    ready = design(x[:n])  # not timed, though ours includes it
-    race(f"Poisson LNP fit, {minutes} min, 256 lags", ours, "scikit-learn", peer)
+    def by_nemos():
+        options = {"regularizer": "Ridge", "regularizer_strength": 1e-5, "solver_name": "LBFGS"}
+        return nemos.glm.GLM(**options).fit(ready, counts[:n])
+
+    ready, held_out = design(x[:n]), design(x[n:])  # not timed, though ours includes it
+    title = f"Poisson LNP fit, {minutes} min, 256 lags"
+    race(f"{title}, fixed penalty", ours, "scikit-learn", by_sklearn)
+    race(f"{title}, fixed penalty", ours, "nemos", by_nemos, rounds=3)
+    race(f"{title}, with our penalty search", lambda: ours(None), "scikit-learn", by_sklearn)
     for name, mean in (
-        ("rigctl", ours().predict(x[n:]) / 1000),
-        ("scikit-learn", peer().predict(design(x[n:]))),
+        ("rigctl, fixed", ours().predict(x[n:])),
+        ("rigctl, searched", ours(None).predict(x[n:])),
+        ("scikit-learn", by_sklearn().predict(held_out)),
+        ("nemos", np.asarray(by_nemos().predict(held_out))),
     ):
         gain = counts[n:] @ np.log(mean / mean.mean()) / counts[n:].sum() / np.log(2)
         print(f"  held-out likelihood of {name}: {gain:.4f} bits per spike")

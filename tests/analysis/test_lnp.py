@@ -242,3 +242,18 @@ def test_the_stc_of_many_spikes_keeps_its_precision():
     exact = Moments.of(x - 50, counts, 60, spiking=True).stc().eigenvalues
     assert len(spikes) > 10_000
     assert lnp.stc(x, spikes, **OPTIONS).eigenvalues == pytest.approx(exact, abs=1e-6 * -exact[0])
+
+
+def test_a_fixed_penalty_means_the_same_in_any_unit_and_more_of_it_smooths():
+    x, spikes, _ = cell(lambda drive: 40 * np.exp(0.7 * drive), seconds=24, colour=0.8)
+    light, usual, rescaled, heavy = (
+        lnp.fit(scale * x, spikes, rate_hz=1000, n_lags=60, penalty=penalty).kernels[0]
+        for scale, penalty in [(1, 1e-4), (1, 1), (1e-6, 1), (1, 1e4)]
+    )
+    assert usual @ KERNEL > 0.97
+    assert rescaled == pytest.approx(usual, abs=1e-4)
+    roughness = [np.sum(np.diff(kernel, 2) ** 2) for kernel in (light, usual, heavy)]
+    assert roughness == sorted(roughness, reverse=True)
+    for wrong in ({"penalty": 0}, {"penalty": 1, "method": "sta"}):
+        with pytest.raises(InputError, match="penalty"):
+            lnp.fit(x, spikes, rate_hz=1000, n_lags=60, **wrong)

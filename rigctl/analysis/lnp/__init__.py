@@ -69,11 +69,13 @@ def fit(
     method: str = "recommended",
     degree: int | None = None,
     history_s: float = 0,
+    penalty: float | None = None,
 ) -> Model:
     """A model that predicts the rate in Hz, by one of `METHODS`.
 
     With `degree`, its nonlinearity is a polynomial. With `history_s`, each spike changes the rate
-    for that long.
+    for that long. A `penalty` replaces the one that the fit would pick: 1 suits a kernel that
+    moves the rate by about its mean, and more makes the kernel smoother.
     """
     x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags)
     rate = _varying(_counts(spike_times_s, rate_hz, len(x), n_lags) * rate_hz, "rate", n_lags)
@@ -81,6 +83,8 @@ def fit(
         raise InputError(f"history_s must be from 0 to the kernel's {(n_lags - 1) / rate_hz:g} s.")
     if degree not in (None, *range(1, 10)):
         raise InputError(f"degree must be a whole number from 1 to 9, not {degree}.")
+    if penalty is not None and not 1e-6 <= penalty <= 1e6:
+        raise InputError(f"penalty must be from 1e-6 to 1e6, not {penalty}.")
     n_history = int(np.ceil(history_s * rate_hz - 1e-6))
     with one_thread():
         return estimate(
@@ -90,6 +94,7 @@ def fit(
             method=method,
             degree=degree,
             n_history=n_history,
+            penalty=penalty,
         )
 
 
@@ -117,10 +122,10 @@ def _varying(values: Array, name: str, n_lags: int) -> Array:
 def _stimulus(stimulus: ArrayLike, rate_hz: float, n_lags: int) -> Array:
     x = finite("stimulus", stimulus)
     positive("rate_hz", rate_hz)
-    if not 1 <= n_lags <= min(len(x) - 1, MAX_LAGS):
+    if not isinstance(n_lags, int | np.integer) or not 1 <= n_lags <= min(len(x) - 1, MAX_LAGS):
         raise InputError(
-            f"n_lags is {n_lags}. It must be from 1 to {MAX_LAGS}, and less than the "
-            f"stimulus's {len(x)} samples."
+            f"n_lags is {n_lags}. It must be an integer from 1 to {MAX_LAGS}, and less than "
+            f"the stimulus's {len(x)} samples."
         )
     return x
 

@@ -19,8 +19,8 @@ _MOST_STEPS = 15
 _N_HISTORY = 8
 
 
-def spike_prior(moments: Moments) -> Prior:
-    return tune(moments, moments.variance())
+def spike_prior(moments: Moments, penalty: float | None = None) -> Prior:
+    return tune(moments, moments.variance(), penalty)
 
 
 def graded_prior(moments: Moments, pieces: list[Piece]) -> Prior:

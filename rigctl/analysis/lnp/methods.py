@@ -33,17 +33,18 @@ def estimate(
     method: str,
     degree: int | None = None,
     n_history: int = 0,
+    penalty: float | None = None,
 ) -> Model:
     """A model of spikes, from pieces whose response is in Hz."""
     if method not in METHODS:
         raise InputError(f'There is no method "{method}". {suggest(method, METHODS)}')
     if n_lags < 2 and method.startswith("mid"):
         raise InputError(f'The method "{method}" needs at least 2 lags.')
-    if n_history and method != "recommended":
-        raise InputError('Only the method "recommended" has a spike-history term.')
+    if (n_history or penalty) and method != "recommended":
+        raise InputError('Only the method "recommended" takes a spike-history term or a penalty.')
     if method in ("recommended", "gain"):
         everything = moments(pieces, n_lags)
-        prior = likelihood.spike_prior(everything)
+        prior = likelihood.spike_prior(everything, penalty)
         model = likelihood.fit(
             pieces, everything, prior, rate_hz=rate_hz, spiking=True, n_history=n_history
         )

@@ -19,6 +19,7 @@ _SPLINES = (40, 120, 360)
 # The logarithms of: the kernel's size, its smoothness, the lag from which that grows, and the
 # centre and width of its range. Lags are shares of the kernel's length.
 _TYPICAL = np.array([0, -1.8, -2, -1.8, -0.4])
+_BROAD = np.array([0, -1.6, -2, -1.8, 0.2])  # for a fixed penalty
 _LATITUDE = np.array([3, 1, 1.5, 1.5, 0.7])
 _STARTS = _TYPICAL + np.array(
     list(product([0], [-1.3, 0], [0], [-1.5, -0.5, 0.5, 1.3], [-0.7, 0.3]))
@@ -41,9 +42,16 @@ class Prior:
     """The log odds of some kernel against none."""
 
 
-def tune(moments: Moments, noise: float) -> Prior:
-    """`noise` is the variance of the response about the model, as if bins were independent."""
+def tune(moments: Moments, noise: float, penalty: float | None = None) -> Prior:
+    """`noise` is the variance of the response about the model, as if bins were independent.
+
+    With a `penalty`, nothing is searched: the kernel's output is expected to have a variance of
+    the mean response squared, over the penalty.
+    """
     covariance, cross = (moments.n / noise * c for c in moments.covariances())
+    if penalty:
+        expected = moments.sum_y**2 / moments.n / noise / penalty
+        return _tuned(covariance, cross, *splines(len(cross)), expected)
     for n in _SPLINES:
         prior = _tuned(covariance, cross, *splines(len(cross), n))
         left = cross - covariance @ (prior.weights @ prior.basis)
@@ -68,7 +76,9 @@ def splines(n_lags: int, n: int = _SPLINES[0]) -> tuple[Array, Array]:
     return basis, basis @ lags / basis.sum(axis=1)
 
 
-def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
+def _tuned(
+    covariance: Array, cross: Array, basis: Array, lags: Array, expected: float | None = None
+) -> Prior:
     from scipy.optimize import minimize
 
     values, vectors = np.linalg.eigh(basis @ covariance @ basis.T)
@@ -76,7 +86,7 @@ def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
     # With these, the data says: z = root @ coefficients + white noise.
     root = (vectors[:, seen] * np.sqrt(values[seen])).T
     z = (basis @ cross) @ vectors[:, seen] / np.sqrt(values[seen])
-    signal, seen_power = max(z @ z - len(z), 1), root.T @ root
+    signal, seen_power = expected or max(z @ z - len(z), 1), root.T @ root
 
     def prior(logs: Array) -> Array:
         size, smoothness, onset, centre, width = np.exp(logs).T[:, :, None]
@@ -98,14 +108,16 @@ def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
         value = np.linalg.slogdet(total)[1] + z @ inverse @ z + far @ far
         return value / 2, gradient / 2 + far / _LATITUDE
 
-    totals = root @ prior(_STARTS) @ root.T + np.eye(len(z))
-    costs = np.linalg.slogdet(totals)[1] + np.linalg.solve(totals, z) @ z
-    bounds = np.column_stack([_TYPICAL - 4 * _LATITUDE, _TYPICAL + 3 * _LATITUDE])
-    options: Any = {"ftol": 3e-4, "maxfun": 40}
-    best = minimize(
-        cost, _STARTS[costs.argmin()], jac=True, bounds=bounds.tolist(), options=options
-    )
-    values, vectors = np.linalg.eigh(np.tensordot([1, 0.1], prior(best.x + _HEDGE), 1))
+    if expected:
+        logs, least = _BROAD, cost(_BROAD)[0]
+    else:
+        totals = root @ prior(_STARTS) @ root.T + np.eye(len(z))
+        costs = np.linalg.slogdet(totals)[1] + np.linalg.solve(totals, z) @ z
+        bounds = np.column_stack([_TYPICAL - 4 * _LATITUDE, _TYPICAL + 3 * _LATITUDE]).tolist()
+        options: Any = {"ftol": 3e-4, "maxfun": 40}
+        best = minimize(cost, _STARTS[costs.argmin()], jac=True, bounds=bounds, options=options)
+        logs, least = best.x, best.fun
+    values, vectors = np.linalg.eigh(np.tensordot([1, 0.1], prior(logs + _HEDGE), 1))
     factor = vectors * np.sqrt(np.maximum(values, 0))
     # Rotated so that the data bears on each weight alone; those it hardly bears on are dropped.
     left, gains, turn = np.linalg.svd(root @ factor, full_matrices=False)
@@ -115,6 +127,4 @@ def _tuned(covariance: Array, cross: Array, basis: Array, lags: Array) -> Prior:
         n, rest = _MOST_WEIGHTS, slice(_MOST_WEIGHTS - 1, None)
         size = np.linalg.norm(weights[rest])
         kernels[n - 1], weights[n - 1] = weights[rest] @ kernels[rest] / size, size
-    return Prior(
-        kernels[:n], weights[:n], (1 + gains[:n] ** 2) ** -0.5, float(z @ z / 2 - best.fun)
-    )
+    return Prior(kernels[:n], weights[:n], (1 + gains[:n] ** 2) ** -0.5, float(z @ z / 2 - least))

@@ -162,6 +162,7 @@ class Kernels:
                 ylabel="Gain (dB)",
             )
             gain_axis.xaxis.set_major_formatter("{x:g}")
+            gain_axis.minorticks_off()  # they take longer to lay out than all the rest
 
     def _predictions(self, axes: dict[str, Any], methods: dict[str, str]) -> None:
         if held := self._held:
