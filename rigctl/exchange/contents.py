@@ -25,7 +25,6 @@ class Contents:
         self.picks = picks
         self.signals: dict[str, Sampled] = {}
         self.pulses: dict[str, Array] = {}
-        self.units = picks["spikes"].spikes(options.of("spikes")) if "spikes" in picks else {}
         for role in (role for role in KINDS if role in picks):
             pick, hints = picks[role], options.of(role)
             if role in ("valve", "exposures") and (times := pick.pulse_times(hints)):
@@ -36,6 +35,11 @@ class Contents:
                 raise InputError(f"{pick.table.path}: --{role} takes one column, not several.")
             self.signals[role] = read_sampled(pick.table, columns, hints, like_hz.get(role))
         self._check_rates(options, has_movie)
+        spans = (
+            (s.start_s, s.start_s + s.n_rows / s.rate_hz) for s in self.signals.values() if s.n_rows
+        )
+        spikes, span_s = picks.get("spikes"), next(spans, None)
+        self.units = spikes.spikes(options.of("spikes"), span_s) if spikes else {}
         self.notes = [
             f"The times of --{role} are uneven, so it was interpolated at {signal.rate_hz:g} Hz."
             for role, signal in self.signals.items()

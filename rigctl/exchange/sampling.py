@@ -54,7 +54,7 @@ def read_sampled(
             )
         return Sampled(columns, rate_hz, table.start_s, len(columns[0]), lambda: blocks(columns))
     clock.check()
-    timed = _Timed(table.path, clock, columns, seconds(table, clock, hints))
+    timed = _Timed(table.path, clock, columns, seconds(table, clock, hints, _unit_of_steps(clock)))
     return timed.on_grid() or timed.resampled(like_hz)
 
 
@@ -72,6 +72,8 @@ def time_column(table: Table, hints: Hints, of: Column | None = None) -> Column 
     left = [clock for clock in clocks if table.columns.index(clock) < at]
     while len(left) > 1 and left[-1].index == left[-2].index + 1:
         left.pop()  # side by side, they are one clock in two forms
+    if not clocks and first is not of and hints.rate is None and time_unit(first.unit or ""):
+        return first if rises(first, 0.25) else None  # as "Elapsed (s)" or "Zeit [ms]"
     return left[-1] if left else next(iter(clocks), None)
 
 
@@ -80,9 +82,34 @@ def is_clock(column: Column) -> bool:
     return bool(TIME_NAMES.fullmatch(column.name)) and (len(column.name) > 1 or rises(column, 0.25))
 
 
-def seconds(table: Table, column: Column, hints: Hints) -> float:
-    """Seconds per unit of a column of times. The header's own unit comes first."""
-    if unit := time_unit(column.unit or column.name) or hints.time_unit:
+def _unit_of_steps(clock: Column) -> str | None:
+    """Seconds, if that gives a round rate which in ms would be 200 kHz or more.
+
+    Times in minutes would give a multiple of 60.
+    """
+    times = next(blocks([clock]), np.empty((0, 1)))[:, 0]
+    steps = np.diff(times[~np.isnan(times)])
+    if not len(steps) or (step := np.median(steps)) <= 0:
+        return None
+    rate_hz = float(f"{1 / step:.4g}")
+    return "s" if rate_hz >= 200 and rate_hz % 50 == 0 and rate_hz % 60 else None
+
+
+def unit_that_fills(times: Array, start_s: float, stop_s: float) -> str | None:
+    """The unit in which events run to the last tenth of a recording, and no further.
+
+    Anything looser could take sample numbers for milliseconds.
+    """
+    for unit, unit_s in SECONDS.items():
+        if len(times) and 0.9 <= (times.max() * unit_s - start_s) / (stop_s - start_s) <= 1.01:
+            return unit
+    return None
+
+
+def seconds(table: Table, column: Column, hints: Hints, evident: str | None = None) -> float:
+    """Seconds per unit of a column of times: by its header, as told, or as its values show."""
+    stated = time_unit(column.unit or column.name) or hints.time_unit
+    if unit := stated or (None if column.unit else evident):
         return SECONDS[unit]
     raise InputError(
         f'{table.path}: "{column.header}" does not say in what unit its times are. Give '

@@ -11,11 +11,19 @@ from rigctl.errors import InputError
 
 from . import abf, sheets, sweeps, variables
 from .arrays import TIFF_SUFFIXES, split_source
-from .columns import Column, Table, blocks
+from .columns import Column, Matrix, Table, blocks
 from .long_form import by_unit_and_trial
 from .options import Hints
 from .progress import Progress
-from .sampling import TIME_NAMES, counts_rows, is_clock, rises, seconds, time_column
+from .sampling import (
+    TIME_NAMES,
+    counts_rows,
+    is_clock,
+    rises,
+    seconds,
+    time_column,
+    unit_that_fills,
+)
 from .table import NOT_UTF8, read_table
 
 
@@ -54,11 +62,16 @@ class Pick:
             varying or others or [c for c in self.offered if c is not clock], several
         )
 
-    def spikes(self, hints: Hints) -> dict[str, Array]:
-        """Each column is one unit. Columns may differ in length."""
-        columns, units = self._choose(self.offered, several=False), {}
-        for column in columns:
-            known = _known(column)
+    def spikes(self, hints: Hints, span_s: tuple[float, float] | None = None) -> dict[str, Array]:
+        """Each column is one unit, of any length. `span_s` is that of the signals."""
+        offered = [c for c in self.offered if not _is_row_index(c)] or self.offered
+        if not self.table.has_header and len(self.offered) > 2 and len(offered[0]) == 1:
+            row = np.concatenate([_known(column) for column in self.offered])
+            offered = [Column("1", Matrix.of(row))]  # as MATLAB writes a row vector
+        columns, units = self._choose(offered, several=False), {}
+        times = [_known(column) for column in columns]
+        evident = unit_that_fills(np.concatenate(times), *span_s) if span_s else None
+        for column, known in zip(columns, times, strict=True):
             if len(known) > 2 * len(np.unique(known)) + 2:
                 raise InputError(
                     f'{self.table.path}: "{column.header}" repeats a few values, so it holds '
@@ -66,7 +79,7 @@ class Pick:
                 )
             plain = TIME_NAMES.fullmatch(column.name) if self.named else True
             name = "spikes" if plain and len(columns) == 1 else column.name
-            units[name] = np.sort(known * seconds(self.table, column, hints))
+            units[name] = np.sort(known * seconds(self.table, column, hints, evident))
         if len(units) < len(columns):
             raise InputError(f"{self.table.path}: each unit's column needs a name of its own.")
         return units
@@ -162,6 +175,14 @@ def _known(column: Column) -> Array:
     values = column.numbers()
     known: Array = values[~np.isnan(values)]
     return known
+
+
+def _is_row_index(column: Column) -> bool:
+    """The unnamed first column that pandas and R write."""
+    if column.header != "1" or column.problem:
+        return False
+    values = column.numbers()
+    return len(values) > 0 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def has_numbers(column: Column) -> bool:

@@ -109,6 +109,9 @@ def test_times_that_were_rounded_still_give_the_rate():
     ("text", "message"),
     [
         ("time,x\n0,1\n1,2\n", "--time-unit"),
+        ("time,x\n0,1\n0.05,2\n", "--time-unit"),  # 20 Hz or 20 kHz
+        (f"time,x\n0,1\n{0.1 / 60},2\n", "--time-unit"),  # 10 Hz, in minutes
+        ("time (min),x\n0,1\n0.001,2\n", "--time-unit"),
         ("x\n1\n2\n", "--rate"),
         ("time_s,x,y\n0,1,2\n1,2,3\n", "FILE:COLUMN, with one of: x, y"),
         ("time_s,x\n0,1\n1,2\n2,oops\n3,4\n", 'line 4, column "x": "oops" is not a number'),
@@ -124,6 +127,27 @@ def test_times_that_were_rounded_still_give_the_rate():
 def test_an_ambiguous_or_broken_file_gets_its_cause(text, message):
     with pytest.raises(InputError, match=message):
         sampled(text)
+
+
+@pytest.mark.parametrize("header", ["time,x", "Elapsed time (s),x", "Zeit [s],x", ""])
+def test_a_clock_in_plain_seconds_needs_no_flag(header):
+    found = sampled(header + "".join(f"\n{k / 500},{k % 3}" for k in range(30)))
+    assert found.rate_hz == 500
+    assert found.values[:, 0].tolist() == [k % 3 for k in range(30)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1.5\n4\n9.5", "spikes\n1500\n4000\n9500", "1.5,4,9.5", ",time_s\n0,1.5\n1,4\n2,9.5"],
+)
+def test_spike_times_as_programs_save_them(text):
+    assert pick(text, ()).spikes(Hints(), (0, 10))["spikes"] == pytest.approx([1.5, 4, 9.5])
+
+
+@pytest.mark.parametrize("rate_hz", [100, 500, 2000, 20000])
+def test_sample_numbers_are_not_taken_for_spike_times(rate_hz):
+    with pytest.raises(InputError, match="--time-unit"):
+        pick("".join(f"{s * rate_hz}\n" for s in (1.5, 4, 9.5)), ()).spikes(Hints(), (0, 10))
 
 
 def test_a_drive_letter_is_not_a_column():
