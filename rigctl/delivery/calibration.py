@@ -31,10 +31,12 @@ class Calibration:
         found = self._found.get("v_per_ppm", {}).get(odor)
         return float(found * self._gain) if found else None
 
-    def headspace_ppm(self, vial: str) -> float | None:
-        """As it was last measured, unless the rig file has changed for that vial."""
+    def strength(self, vial: str) -> float:
+        """The measured headspace over the nominal; 1 if the rig file has changed for that vial."""
         found = self._found.get("vials", {}).get(vial, {})
-        return found.get("headspace_ppm") if found.get("was") == self.identity(vial) else None
+        measured, nominal = found.get("headspace_ppm"), self._rig.vials[vial].headspace_ppm
+        same = measured and nominal and found.get("was") == self.identity(vial)
+        return float(measured / nominal) if same else 1.0
 
     @property
     def reference_v(self) -> float | None:

@@ -36,7 +36,8 @@ class Courier:
         for vial in needs.odorous:
             if (v := calibration.v_per_ppm(vial)) and (ppm := rig.vials[vial].headspace_ppm):
                 volts[vial] = v * ppm
-        self._vials = Vials(rig, needs, volts)
+        self.alarms: list[str] = []
+        self._vials = Vials(rig, needs, volts, self.alarms)
         self._meter = Meter(
             calibration.zero_v, calibration.reference_v or anchor.get("reference_v")
         )
@@ -45,7 +46,6 @@ class Courier:
         self._reference_due_s = 0.0 if needs.tracks_lamp(rig) else np.inf
         self._sent: dict[int, Sent] = {}
         self._puff: Program | None = None
-        self.alarms: list[str] = []
 
     @property
     def puffing(self) -> bool:
@@ -125,7 +125,7 @@ class Courier:
 
         requested = sum((s * vials.volts.get(vial, 0) for vial, s in shares.items()), np.zeros(n))
         error = None
-        if requested.max() > 0:
+        if requested.max() > 0 and record.status in ("completed", "bad"):
             error = float(np.sqrt(np.mean((volts - requested)[start:stop] ** 2)) / requested.max())
         strength = {v: vials.tuners[v].strength() for v in shares if v in vials.tuners}
         if good and sent.tuning == "waveform" and error and error > self._settings.tolerance:

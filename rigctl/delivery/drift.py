@@ -16,6 +16,11 @@ class Drift:
     def after(self, wear: float = 0.0) -> float:
         return float(np.exp(self._state[0] + wear * self._state[1]))
 
+    @property
+    def doubt(self) -> float:
+        """The gain's SD, as a share of it."""
+        return float(np.sqrt(self._spread[0, 0]))
+
     def wear(self, amount: float) -> None:
         move = np.array([[1, amount], [0, 1]])
         self._state = move @ self._state

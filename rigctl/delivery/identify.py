@@ -16,6 +16,7 @@ Play = tuple[Array, Array]
 _LONGEST_S, _LONGEST_KERNEL_S, _LONGEST_DELAY_S = 20, 5, 2
 _KNOTS = np.array([0, 0.03, 0.08, 0.16, 0.3, 0.45, 0.6, 0.8, 1])
 _LEAST_EXPLAINED = 0.5
+_MOST_WEIGHT = 400
 
 
 class UnrelatedError(InputError):
@@ -50,6 +51,7 @@ def identify(
     usable, strength, areas = np.isfinite(seen), 1.0, np.zeros(len(lags) - 2)
     seen, noise = seen[usable], 1e-3 * np.nanstd(seen)
     fits = []
+    owners = np.concatenate([np.full(len(y), k) for k, (_, y) in enumerate(plays)])[usable]
     for _ in range(6):  # Gauss-Newton; the first step, from no kernel, finds only the kernel
         strengths = [1.0] * (len(plays) - 1) + [strength]
         slopes = np.hstack(
@@ -59,7 +61,13 @@ def identify(
             ]
         )[:, usable]
         misfit = seen - areas @ slopes[: len(areas)] - response.offset
-        fits.append((float(np.var(misfit)), response, strength))
+        # Each play counts by how well it is explained: a probe's big steps may hit a slew limit.
+        spreads = np.bincount(owners, misfit**2) / np.maximum(np.bincount(owners), 1)
+        spreads = np.maximum(spreads, spreads.max() / _MOST_WEIGHT + 1e-300)[owners]
+        typical = float(np.exp(np.log(spreads).mean()))
+        weights = np.sqrt(typical / spreads) if areas.any() else 1.0
+        slopes, misfit = slopes * weights, misfit * weights
+        fits.append((typical if areas.any() else float(np.var(misfit)), response, strength))
         if len(fits) > 2 and abs(fits[-1][0] - fits[-2][0]) <= 0.01 * fits[-1][0]:
             break
         noise = max(float(np.std(misfit)), 1e-4 * np.std(seen)) if areas.any() else noise

@@ -79,10 +79,9 @@ class Needs:
     def check(self, rig: Rig) -> None:
         """By what commissioning found. The probe at a run's start checks again."""
         for vial in self.tuned:
-            nominal, measured = rig.vials[vial].headspace_ppm, Calibration(rig).headspace_ppm(vial)
             timing = rig.commissioned("timing").get("vials", {}).get(vial, {})
             reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
-            strength = measured / nominal if measured and nominal else 1
+            strength = Calibration(rig).strength(vial)
             self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
 
     def check_vial(

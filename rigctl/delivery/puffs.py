@@ -8,10 +8,12 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
+from rigctl.errors import InputError
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import Phase, Trial
 
 from . import plumbing
+from .calibration import Calibration
 from .identify import probe
 from .needs import Need
 from .program import Program, compile_trial
@@ -23,21 +25,24 @@ _PLATEAU_TICKS, _ZERO_TICKS = 400, 300
 
 def reference_trial(rig: Rig) -> Trial:
     assert rig.reference
-    return _between_clean_air(rig, rig.reference, Phase("puff", _REFERENCE_S, odor=rig.reference))
+    return _between_clean_air(
+        rig, rig.reference, Phase("reference puff", _REFERENCE_S, odor=rig.reference)
+    )
 
 
 def probe_trial(rig: Rig, vial: str, need: Need) -> Trial:
     """Steps up to the protocol's own peak, and no higher."""
     low, high = plumbing.reach(rig, vial, need.carrier)
     phase = Phase("probe", _PROBE_S, odor=vial, carrier=need.carrier)
-    top = min(need.most, high)
+    strength = max(Calibration(rig).strength(vial), 1)
+    top = float(np.clip(need.most / strength, min(low, need.most), high))
     if plumbing.is_fast(rig, vial) and top > low:
         # It starts and ends at the least flow, so that the valve's own edges hardly show.
         steps = np.pad(
             probe(ticks(_PROBE_S) - 450, TICK_HZ, low, top), (50, 400), constant_values=low
         )
         return _between_clean_air(rig, vial, replace(phase, dilution=steps))
-    least = min(need.least, top)
+    least = min(max(need.least / strength, min(low, need.least)), top)
     levels = (least, top, (least + top) / 2)
     return _between_clean_air(
         rig, vial, *(replace(phase, duration_s=_PROBE_S / 3, dilution=x) for x in levels)
@@ -61,6 +66,14 @@ def reference_volts(volts: Array) -> float:
 
 
 def _between_clean_air(rig: Rig, vial: str, *phases: Phase) -> Trial:
+    open_s = sum(phase.duration_s for phase in phases)
+    for key, valve in rig.valves().items():
+        if key in (f"vials.{vial}", "final_valve") and valve.max_on_s < open_s:
+            raise InputError(
+                f"A {phases[0].name} opens {key} for {open_s:g} s, but its max_on_s is "
+                f"{valve.max_on_s:g} s. Raise that, or turn off delivery.tuning and "
+                "delivery.reference."
+            )
     after = Phase("after", max(_AFTER_S, rig.vial_gap_s))
     # A controller settles within its dead band, so each puff comes at its flow from below.
     least = plumbing.mix(rig, {vial: np.array([plumbing.reach(rig, vial)[0]])})

@@ -14,9 +14,8 @@ from .drift import Drift
 from .identify import Play, UnrelatedError, identify, probe
 from .response import Response
 
-_REFITS = (
-    5  # after these the model stays as it is, so that a late trial costs no more than an early
-)
+_REFITS = 5  # then the model stays as it is, so that a late trial costs no more than an early
+_SUDDEN = 0.1
 _MOST_REMEMBERED_SAMPLES = 10_000_000
 _LEAST_SAMPLES = 20
 
@@ -43,6 +42,9 @@ class Tuner:
         self._habits: dict[Hashable, _Habit] = {}
         self._yields: dict[Hashable, float] = {}
         self._since_seen = 0.5  # a play's strength is that at its middle
+        self.jump: float | None = None
+        """The last play's strength over its forecast, if no fading explains that."""
+        self._risen = 1.0  # by sudden rises, from which it may as suddenly come back
 
     def strength(self, command: Array | None = None) -> float:
         """Of the source, over that in the probe: now, or halfway through a command."""
@@ -62,7 +64,12 @@ class Tuner:
         response = self.response
         late = round(response.rise_s(0.5) * response.rate_hz)
         answer, on = response.predict(np.pad(command, (0, late)))[late:], command > 0
-        return float(np.quantile(answer[on] / command[on], 0.75)) * self.strength(command)
+        # The valve cuts a steady flow, so the controller's lag takes nothing from a brief pulse.
+        start_s, half_s = response.rise_s(0.05), response.rise_s(0.5)
+        settling = round((start_s + 6 * (half_s - start_s)) * response.rate_hz)
+        settled = response.predict(np.full(settling + 1, command.max()))[-1] / command.max()
+        height = max(np.quantile(answer[on] / command[on], 0.75), settled)
+        return float(height) * self.strength(command)
 
     def learn_level(self, command: Array, measured: Array, key: Hashable, *, again: bool) -> None:
         """The source's strength alone. Each train loses a share of its own to the valve's edges."""
@@ -71,13 +78,15 @@ class Tuner:
         forecast, expected = self._wear_to_middle(command), self.response.predict(command)
         during = maximum_filter1d(expected, 61) > 0.1 * expected.max()
         strength = measured[during].sum() / expected[during].sum()
-        if 0.3 < strength / forecast < 2:
-            noise = robust_sd(np.diff(measured)) / expected[during].mean() / 4
-            if key in self._yields or not again:
-                doubt = (0.002 if again else 0.01) + noise
-                self._strength.see(strength / self._yields.get(key, 1), doubt)
-            own = strength / self._strength.after()
-            self._yields[key] = 0.8 * self._yields.get(key, own) + 0.2 * own
+        noise = robust_sd(np.diff(measured)) / expected[during].mean() / 4
+        if key in self._yields:
+            if self._believes(strength / self._yields[key] / forecast, noise):
+                self._strength.see(strength / self._yields[key], 0.002 + noise)
+                self._yields[key] += 0.2 * (strength / self._strength.after() - self._yields[key])
+        elif again and 0.3 < strength / forecast < 2:
+            self._yields[key] = strength / forecast
+        elif 1 - _SUDDEN < strength / forecast < 2:
+            self._strength.see(strength, 0.01 + noise)
 
     def spend(self, command: Array) -> None:
         """For a play that tells nothing."""
@@ -91,8 +100,10 @@ class Tuner:
         rise, usable = measured - response.offset, np.isfinite(measured)
         expected = (response.predict(command) + self._leftover(key))[usable]
         strength = float(rise[usable] @ expected / max(expected @ expected, 1e-300))
-        if not 0.5 < strength / forecast < 2 and self._valved:
-            return  # a fault, which no command should try to make up for
+        if self._valved and not self._believes(
+            strength / forecast, _misfit(rise[usable], strength, expected)
+        ):
+            return
         if refit := key is not None and self._refits < _REFITS:
             trusted = self._where_model_holds(command)
             plays = [*self._plays, (command, trusted * rise / forecast + response.offset)]
@@ -105,14 +116,25 @@ class Tuner:
             if key not in self._habits or self._habits[key].plays < 3:
                 strength, expected = forecast * more, self.response.predict(command)[usable]
         rise = measured - self.response.offset
-        wrong = _denoised(np.nan_to_num(rise[usable] / max(strength, 1e-3) - expected))
-        misfit = float(np.linalg.norm(wrong) / max(np.linalg.norm(expected), 1e-300))
+        misfit = _misfit(rise[usable], strength, expected)
         self._strength.see(max(strength, 1e-3), 0.0005 + 0.3 * misfit)
         even = rise / self._strength.after() + self.response.offset
         if refit:
             self._plays = [self._plays[0], *self._plays[1:][-2:], (command, trusted * even)]
         if key is not None and again:
             self._remember(key, command, even)
+
+    def _believes(self, change: float, doubt: float) -> bool:
+        """A vial fades slowly. A sudden fall may be the PID's, and more flow would overdose."""
+        slack = _SUDDEN + doubt + (3 * self._strength.doubt if self.jump is None else 0)
+        least, most = max(1 - slack, 0.5), min(1 + slack, 2)
+        if least < change < most:
+            self.jump = None
+            return True
+        if believed := least < change * self._risen and change < 2:
+            self._risen = max(self._risen * change, 1)
+        self.jump = None if believed and change < 1 else change
+        return believed
 
     def _where_model_holds(self, command: Array) -> Array:
         """1, or NaN just after a vial shuts, which cuts the odor faster than a controller can."""
@@ -156,6 +178,12 @@ class Tuner:
         return _denoised(habit.measured - response.offset - response.predict(habit.command))
 
 
+def _misfit(rise: Array, strength: float, expected: Array) -> float:
+    """How far the shape is from that expected, as a share of it."""
+    wrong = _denoised(rise / max(strength, 1e-3) - expected)
+    return float(np.linalg.norm(wrong) / max(np.linalg.norm(expected), 1e-300))
+
+
 def _denoised(values: Array) -> Array:
     """Only the frequencies that stand above the sensor's noise, lest tuning should play it back."""
     from scipy import fft
@@ -175,6 +203,15 @@ def unclipped(measured: Array) -> Array:
     return np.where(top & (top.sum() > 5) & moves, np.nan, measured)
 
 
+def _over_zero(target: Array, at_rest: Array) -> Array:
+    """A target of 0 asks for no odor, whatever the sensor reads for that."""
+    if len(at_rest) < 5:
+        return target
+    zero, doubt = at_rest.mean(), at_rest.std() / np.sqrt(len(at_rest))
+    from_zero = abs(zero) > 3 * doubt and np.abs(target[[0, -1]]).min() < abs(zero) / 2
+    return np.asarray(target + zero * from_zero)
+
+
 def tune(
     target: ArrayLike,
     play: Callable[[Array], ArrayLike],
@@ -187,6 +224,7 @@ def tune(
 
     `play` gives what was measured, sample for sample, and starts each time from rest. The first
     play is a probe of steps. The command is for the next play, if the source fades with use.
+    A target that starts or ends at 0 counts from what the sensor reads at a command of 0.
     """
     aim = finite("target", target)
     positive("rate_hz", rate_hz)
@@ -203,21 +241,23 @@ def tune(
             raise InputError(f"play must give {n} numbers, one for each value of the command.")
         return unclipped(np.where(np.isfinite(measured), measured, np.nan))
 
-    def probed(height: float) -> Tuner:
+    def probed(height: float) -> tuple[Tuner, Array]:
         command, steps = np.zeros(n), slice(n // 20, n - n // 5)
         command[steps] = probe(steps.stop - steps.start, rate_hz, 0, height)
         try:
-            return Tuner(command, measure(command), rate_hz, valved=False)
+            tuner = Tuner(command, measured := measure(command), rate_hz, valved=False)
         except UnrelatedError as error:
             raise InputError(f"Cannot tune: {error}. Check the sensor and the odor.") from None
+        at_rest = measured[: steps.start + round(tuner.response.rise_s(0.01) * rate_hz / 2)]
+        return tuner, _over_zero(aim, at_rest[np.isfinite(at_rest)]) if rest == 0 else aim
 
     height = 0.7 * max(low[0], high[0], key=lambda limit: (abs(limit), limit))
-    tuner, plays_left = probed(height), max_plays - 1
-    command = tuner.command(aim, low, high, "target")
+    (tuner, wanted), plays_left = probed(height), max_plays - 1
+    command = tuner.command(wanted, low, high, "target")
     if 0 < (needed := np.quantile(np.abs(command), 0.98) / abs(height)) < 0.15 and plays_left > 2:
         # That probe told little of the small commands that matter.
-        tuner, plays_left = probed(1.5 * needed * height), plays_left - 1
+        (tuner, wanted), plays_left = probed(1.5 * needed * height), plays_left - 1
     for _ in range(plays_left):
-        command = tuner.command(aim, low, high, "target")
+        command = tuner.command(wanted, low, high, "target")
         tuner.learn(command, measure(command), "target")
-    return np.asarray(np.clip(rest + tuner.command(aim, low, high, "target"), *limits))
+    return np.asarray(np.clip(rest + tuner.command(wanted, low, high, "target"), *limits))

@@ -21,6 +21,7 @@ from .program import Program
 from .tuning import Tuner
 
 _MARGIN_TICKS = 2500  # around a trial's odor, beyond which there is nothing to tune
+_WEAK = 0.5
 
 
 @dataclass
@@ -35,7 +36,8 @@ class Sent:
 
 
 class Vials:
-    def __init__(self, rig: Rig, needs: Needs, volts: dict[str, float]) -> None:
+    def __init__(self, rig: Rig, needs: Needs, volts: dict[str, float], alarms: list[str]) -> None:
+        self._alarms = alarms
         self._rig, self._layout, self._needs = rig, Layout(rig), needs
         self.volts = volts
         """By vial, what the PID should read for a nominal share of 1."""
@@ -52,6 +54,11 @@ class Vials:
         # Without a calibration, the vial's first state is taken for its nominal one.
         strength = found / self.volts.setdefault(vial, found)
         self._needs.check_vial(self._rig, vial, strength, response.reach_hz, "In a probe just now")
+        if strength < _WEAK:
+            self._alarms.append(
+                f'"{vial}" reads {strength:.0%} of its headspace_ppm, so its flows go up '
+                f"{1 / strength:.1f} times. If the vial is not that weak, stop, and check the PID."
+            )
         self.tuners[vial], self._leads[vial] = tuner, ticks(response.rise_s(0.5))
 
     def tune(self, program: Program, lingering: Array) -> Sent:
@@ -81,10 +88,17 @@ class Vials:
             return
         own = volts[window] - sum(self.tuners[vial].answer(commands[vial]) for vial in others)
         tuner, again = self.tuners[main], self._needs.repeats[key] > 1
+        was_steady = tuner.jump is None
         if sent.tuning == "level":
             tuner.learn_level(commands[main], own, key, again=again)
         else:
             tuner.learn(commands[main], own, None if others else key, again=again)
+        if was_steady and (jump := tuner.jump) is not None:
+            self._alarms.append(
+                f'"{main}" suddenly reads {jump:.0%} of what it did, so its flows are '
+                f"{'lowered' if 1 < jump < 2 else 'no longer refined'}. Check the vial, and the "
+                "PID's inlet and gain switch."
+            )
 
     def tail(self, played: Program) -> Array:
         """What a program that has just ended will go on giving."""

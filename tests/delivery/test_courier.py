@@ -6,6 +6,7 @@ import pytest
 import rigctl
 import tuning
 from rigctl.analysis import fidelity
+from rigctl.delivery.courier import Courier
 from rigctl.errors import InputError
 from rigctl.protocols import (
     ConcentrationSeries,
@@ -15,6 +16,7 @@ from rigctl.protocols import (
     Waveform,
     WhiteNoise,
 )
+from rigctl.sim.pid import Pid
 from rigs import deliver, drawn
 
 
@@ -83,6 +85,36 @@ def test_pulses_have_the_height_asked_for_from_a_vial_that_is_not_as_labelled(pr
         assert height == pytest.approx(proof.requested.max(), rel=0.1)
 
 
+def test_brief_pulses_are_not_raised_for_a_slow_controller_that_they_never_pass(fly_rig):
+    rig = rigctl.load_rig(fly_rig, {"simulation.analog_flow_lag_s": 0.1})
+    ((_, true, _),) = deliver(PulseTrain(ppm=40, rates_hz=[2], pulses=3, repeats=1), rig, 0)
+    assert true.max() == pytest.approx(40, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [Triangles(shapes=1, peak_ppm=40, repeats=5), ConcentrationSeries(levels_ppm=[40], repeats=5)],
+)
+def test_a_pid_that_is_knocked_aside_brings_an_alarm_and_no_overdose(
+    fly_rig, protocol, monkeypatch
+):
+    peaks, couriers, sense = [], [], Pid.advance
+    monkeypatch.setattr(
+        Pid, "advance", lambda pid, ppm, faults: sense(pid, ppm * (0.7 if peaks[1:] else 1), faults)
+    )
+    monkeypatch.setattr("rigs.Courier", lambda *a: couriers.append(Courier(*a)) or couriers[0])
+    for _, true, _ in deliver(protocol, rigctl.load_rig(fly_rig), 0):
+        peaks.append(true.max())
+    assert peaks == pytest.approx([40] * 5, rel=0.06)
+    assert sum("suddenly reads" in alarm for alarm in couriers[0].alarms) == 1
+
+
+def test_a_probe_that_a_valve_may_not_give_is_refused_before_the_run(fly_rig):
+    rig = rigctl.load_rig(fly_rig, {"vials.acetone.valve.max_on_s": 2})
+    with pytest.raises(InputError, match=r"probe opens vials\.acetone for 3 s"):
+        rigctl.check(ConcentrationSeries(), rig)
+
+
 def test_a_mixture_gives_each_odor_its_waveform_at_a_constant_total_flow(fly_rig):
     line = {"driver": "analog", "role": "odor", "full_scale_sccm": 250, "idle_sccm": 50}
     second = {"flow.second": line | {"setpoint": "ao2"}, "vials.hexane.flow": "second"}
@@ -128,7 +160,8 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
     assert [p.purpose for p in session.puffs] == ["reference", "probe", *["reference"] * 3]
     assert [trial.index for trial in session.trials] == [0, 1, 2]
     planned_s = rigctl.check(protocol, rig, max_trials=3).duration_s
-    assert planned_s > 0.9 * session.duration_s
+    played_s = sum(each.stop_s - each.start_s for each in [*session.puffs, *session.trials])
+    assert played_s < planned_s < 1.1 * played_s  # the idling between them depends on the computer
     trial, proof = session.trials[2], session.delivery(2)
     plateau = slice(2100, 2400)
     true = session.as_zarr()["truth/0/concentration_ppm"][round(1000 * trial.start_s) :][plateau]

@@ -14,7 +14,8 @@ class Plant:
         usual = {"lag": 0.04, "delay": 0.05, "wall": 0.05, "wall_s": 0.5, "gain": 60, "noise": 0.5}
         usual |= {"fade": 0.01, "bend": 0.1, "ring_hz": 25, "band": 0.004, "offset": 0}
         self.__dict__ |= {k: v * rng.uniform(0.5, 1.5) for k, v in (usual | changes).items()}
-        self.rate_hz, self.plays, self.ceiling = rate_hz, 0, np.inf
+        self.rate_hz, self.plays, self.ceiling, self.zero = rate_hz, 0, np.inf, 0
+        self.slew = np.inf
 
     def true(self, command):
         def lag(x, tau):
@@ -23,7 +24,8 @@ class Plant:
 
         held, aims = 0.0, []
         for value in command.tolist():
-            aims.append(held := min(max(held, value - self.band), value + self.band))
+            move = min(max(held, value - self.band), value + self.band) - held
+            aims.append(held := held + min(max(move, -self.slew), self.slew))
         flow = signal.lfilter(
             *signal.iirfilter(2, self.ring_hz, btype="low", fs=self.rate_hz), aims
         )
@@ -36,7 +38,7 @@ class Plant:
         assert 0 <= command.min() <= command.max() <= 5
         seen = self.true(command) + self.noise * self.rng.standard_normal(len(command))
         self.plays += 1
-        return np.minimum(seen, self.ceiling)
+        return np.minimum(seen + self.zero, self.ceiling)
 
 
 def shape(kind, rate_hz=1000):
@@ -67,6 +69,19 @@ def test_delay_offset_gain_and_fading_need_not_be_known(changes):
     plant = Plant(7, 200, wall=0.02, lag=0.02, **changes)
     plant.ceiling = 500
     assert error(plant, shape("staircase", 200) + plant.offset) < 0.015
+
+
+@pytest.mark.parametrize("zero", [-5, 8])
+def test_a_sensors_offset_is_not_taken_for_odor(zero):
+    plant = Plant(3, 200)
+    plant.zero = zero
+    assert error(plant, shape("triangle", 200)) < 0.01
+
+
+def test_a_slew_limit_that_only_the_probe_meets_does_not_mislead():
+    plant = Plant(3, 200, lag=0.01)
+    plant.slew = 20 / 200
+    assert error(plant, shape("triangle", 200)) < 0.01
 
 
 def test_an_unreachable_peak_stays_within_the_limits_and_spoils_nothing_else():
