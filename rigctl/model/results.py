@@ -71,7 +71,7 @@ def headlines(summary: dict[str, Any]) -> list[str]:
     for last in summary.get("novelty", {}).get("trials", [])[-1:]:
         if last["novelty"] is not None:
             lines.append(f"Novelty of the last trial, {last['condition']}: {last['novelty']:.2f}")
-    if (decoding := summary.get("decoding", {})).get("n_tested"):
+    if (decoding := summary.get("decoding", {})).get("n_tested") and len(summary["glomeruli"]) > 1:
         tested = counted(decoding["n_tested"], "trial")
         lines.append(f"Odor decoded from the response: {decoding['accuracy']:.0%} of {tested}")
     left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
