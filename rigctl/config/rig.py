@@ -14,6 +14,7 @@ from pydantic import (
 from rigctl.errors import suggest
 from rigctl.model.base import Settings
 from rigctl.model.commissioning import Record
+from rigctl.model.units import units_of
 
 from . import registry
 from .parts import (
@@ -254,6 +255,7 @@ class Rig(Settings):
                 raise ValueError(f"{place}: {terminal} is already used by {users[terminal]}")
         names = [*self.sensors, *self.flow, "final_valve", "exposure", "camera"]
         names += self.spikes.units if self.spikes else []
+        names += [units_of(name)[1] for name, s in self.sensors.items() if s.kind == "electrode"]
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f'two signals would be named "{clash}". Rename the sensor or flow')
         return self
