@@ -47,6 +47,8 @@ def inhalation_onsets(
     strong = np.quantile(flow, 0.95)
     rises, falls = edges(flow, 0.05 * strong, 0.25 * strong, was_high=True)
     ends = np.append(falls, len(flow))
+    if by_slope:
+        rises = _not_recoveries(flow, rises, ends[np.searchsorted(falls, rises)])
 
     onsets: list[float] = []
     for rise in rises:
@@ -144,6 +146,18 @@ def _polarity_of(flow: Array, rate_hz: float) -> Polarity | None:
     cues = np.log(halves[:, 1::2] / halves[:, ::2]).mean(axis=0)
     clear = abs(cues.mean()) > max(_CLEAR_SHAPE, 3 * cues.std() / np.sqrt(n))
     return ("positive" if cues.mean() > 0 else "negative") if clear else None
+
+
+def _not_recoveries(slope: Array, rises: Array, stops: Array) -> Array:
+    """In a long pause a thermistor cools and settles, so two rises come with no exhalation between.
+
+    The inhalation is the later one, unless that is much the smaller.
+    """
+    level = np.append(0, np.cumsum(slope))
+    sizes = level[stops] - level[rises]
+    warming = level[stops[:-1]] - level[rises[1:]]
+    recovery = (warming < 0.2 * sizes[:-1]) & (sizes[1:] > 0.5 * sizes[:-1])
+    return np.delete(rises, np.flatnonzero(recovery))
 
 
 def _after_pause(upstroke: Array) -> Array:

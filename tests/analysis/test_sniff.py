@@ -60,6 +60,14 @@ def test_a_thermistor_that_cools_in_the_pause_still_gives_the_inhalation(pause_m
     assert errors(sniff.inhalation_onsets(lagged(flow, lag_ms), **options), true).max() < 0.015
 
 
+@pytest.mark.parametrize("lag_ms", [15, 40])
+def test_a_thermistor_that_settles_in_a_long_pause_gives_no_extra_breath(lag_ms):
+    flow, true = paused_breaths(200)
+    options = {"rate_hz": 1000, "sensor": "thermistor", "polarity": "positive"}
+    found = sniff.inhalation_onsets(lagged(flow, lag_ms), **options)
+    assert found[(found > 0.1) & (found < 9.6)] == pytest.approx(true[1:], abs=0.015)
+
+
 def test_a_known_lag_is_undone_even_without_a_pause():
     flow, true = paused_breaths(0)
     found = sniff.inhalation_onsets(lagged(flow, 40), rate_hz=1000, sensor="thermistor", lag_s=0.04)
