@@ -71,7 +71,7 @@ def mouse_figures(session):
         }
         rules = [("osm", "osm", epochs), ("cra", "cra", epochs), ("cra, NMF", "cra", denoised)]
         for name, method, data in rules:
-            odor, blanks = data[names == condition], data[names == "blank"]
+            odor, blanks = data[names == condition], epochs[names == "blank"]
             theirs = glomeruli.latencies(odor, times_s, blanks=blanks, method=method)
             # Glomeruli that tie for the last places share them.
             weights = glomeruli.primacy_weights(theirs)

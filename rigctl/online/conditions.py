@@ -76,6 +76,9 @@ class Conditions:
             self.notice = f"The traces were not denoised. {error}" if self._epochs else None
             return {}
         odors, blanks = clean[: len(names)], list(clean[len(names) :][-_BLANKS:])
+        if self._settings.method == "cra":
+            # Its blanks only set the boundary. NMF shrinks their noise, but adds errors of its own.
+            blanks = self.blanks[-_BLANKS:]
         return {name: (list(odors[names == name]), blanks, []) for name in self._epochs}
 
     def _estimate(
