@@ -14,7 +14,6 @@ from .arrays import Array, block_means, finite, positive
 from .crossings import Centring, Method
 
 MIN_FRAMES = 3
-_Z_90 = 1.645
 _DRAWS, _RESAMPLES = 1000, 200
 _FINEST_STEP_S, _LONGEST_REST_S = 0.004, 2
 
@@ -96,8 +95,7 @@ def estimate(
     if method == "recommended":
         quiet = _others("rests", rests, (odor.shape[1], int(np.sum(times < 0))))
         fitted, blank_rate = _fitted(odor, air, quiet, times, window_s, false_positive_rate)
-        latency_s, low_s, high_s = fitted
-        sd = (high_s - low_s) / (2 * _Z_90)
+        latency_s, low_s, high_s, sd = fitted
         draws, some = np.full((_DRAWS, len(sd)), np.nan), np.isfinite(sd)
         chance = np.random.default_rng(0).standard_normal((_DRAWS, some.sum()))
         draws[:, some] = latency_s[some] + sd[some] * chance
@@ -200,7 +198,7 @@ def _fitted(
             _binned(x[..., before % size :], size) for x in (odor, air, rests, times)
         )
     responses = detect(odor, air, rests, times, window_s, error_rate)
-    fitted = np.full((3, odor.shape[1]), np.nan)
+    fitted = np.full((4, odor.shape[1]), np.nan)
     if responses.found.any():
         fitted[:, responses.found] = fit_onsets(responses, times, window_s)
     return np.where(fitted[0] <= window_s, fitted, np.nan), responses.blank_rate

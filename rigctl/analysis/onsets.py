@@ -11,11 +11,10 @@ from scipy import ndimage, special
 
 from .arrays import Array
 from .responses import REST_S, Responses
+from .rises import AFTER_S, first_rises, in_step, jitter_of
 
 _ONSET_STEP_S = 0.002
 _SEARCH_S = 0.16
-_RISE_S = 0.12
-_AFTER_S = 0.07  # any more would take in the next sniff
 _HALF_RISES_S = np.geomspace(0.006, 0.3, 24)
 # A rise is the impulse response of a chain of lags, here in units of the middle one. Data barely
 # tell a gentle start from a later, abrupt one, so each has a log prior that favours the plain.
@@ -29,30 +28,34 @@ _SCATTERS = (0.07, 0.15, 0.25, 0.4)  # of the logarithm of the speed
 _ODD_SHARE = 0.01  # of rises may have any form
 _MODEL_ERROR = 0.01  # of the amplitude
 _SHARPEST_FIT = 8000  # a larger chi-square would fall between the points of the grids
+_FORM_ERROR_S = 0.003  # clean rises may all fit a form that starts this much too early or late
 _BATCH = 16
+_Z_90 = 1.645
 
 
 def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
-    """Three rows: the onset of each responding ROI, and the two ends of its 90% interval."""
+    """Rows: each responder's onset, the ends of its 90% interval, and its SD for ranking."""
     found, step = responses.found, times[1] - times[0]
     trials, noise = responses.trials[:, found], responses.noise
     variance = (noise.variance * responses.share)[found]
+    anchors = first_rises(trials, variance, times, window_s)
+    jitter = jitter_of(trials, anchors, noise.variance[found], noise, step)
+    lags_s = np.zeros(1)
+    if jitter > step**2 / 2:
+        # An error in time zero moves a whole trial, and would smear every rise in the mean.
+        trials, lags_s = in_step(trials, anchors, variance, step)
+        anchors = first_rises(trials, variance, times, window_s)
+        jitter = jitter_of(trials, anchors, noise.variance[found], noise, step)
     traces = trials.mean(axis=0)
-    level = traces[:, (times < 0) & (times >= -max(REST_S, 3.5 * step))].mean(axis=1, keepdims=True)
-    smooth = ndimage.gaussian_filter1d(traces - level, 0.015 / step, axis=1, mode="nearest")
-    doubt = np.maximum(np.sqrt(variance)[:, None], trials.std(axis=0) / np.sqrt(len(trials)))
-    anchors = _first_rise(smooth, (times >= 0) & (times <= window_s + 0.1), doubt, step)
 
     reach = max(_SEARCH_S, 4 * step)
     leads = np.linspace(-0.01, reach, round(_SEARCH_S / _ONSET_STEP_S) + 6)
-    frames = np.arange(-round((reach + REST_S) / step), max(2, round(_AFTER_S / step)) + 1)
+    frames = np.arange(-round((reach + REST_S) / step), max(2, round(AFTER_S / step)) + 1)
     index = np.clip(anchors[:, None] + frames, 0, len(times) - 1)
     data = np.take_along_axis(traces, index, axis=1)
     variance = np.maximum(variance, (1e-4 * np.ptp(data, axis=1)) ** 2)  # as in data without noise
     error = np.median((_MODEL_ERROR * np.ptp(data, axis=1)) ** 2 / variance) + 0.02
     covariance = noise.matrix(len(frames))
-    rising = frames >= -max(0.06 / step, 2)
-    jitter = _jitter(trials, smooth, index[:, rising], noise.variance[found], covariance) * step**2
     shapes = _shapes(frames * step + leads[:, None], np.sqrt(jitter))
 
     # A trace that ends inside its stretch is fitted on the frames that it has.
@@ -73,8 +76,13 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
     means = first / evidence
     grid = (leads[1] - leads[0]) ** 2 / 12
     sds = np.sqrt(np.maximum(second / evidence - means**2, grid) + jitter / len(trials))
-    bounds = [_quantile(weights, means, sds, share) for share in (0.05, 0.95)]
-    return np.asarray(np.maximum([np.sum(weights * means, axis=1), *bounds], 0))
+    onset = np.sum(weights * means, axis=1)
+    ends = np.array([_quantile(weights, means, sds, share) for share in (0.05, 0.95)]) - onset
+    own_sd = (ends[1] - ends[0]) / (2 * _Z_90)
+    shared = _Z_90**2 * lags_s.var() / max(len(trials) - 1, 1)
+    below, above = np.maximum(np.sqrt(ends**2 + shared), _FORM_ERROR_S)
+    onset += lags_s.mean()
+    return np.asarray(np.maximum([onset, onset - below, onset + above, own_sd], 0))
 
 
 def _quantile(weights: Array, means: Array, sds: Array, share: float) -> Array:
@@ -171,43 +179,3 @@ def _shapes(since_s: Array, jitter_s: float) -> Array:
     between[..., places == 0] = 0
     shapes: Array = between.take(which.reshape(at.shape), axis=2)
     return shapes
-
-
-def _jitter(trials: Array, smooth: Array, index: Array, variance: Array, noise: Array) -> float:
-    """The variance of the onsets from trial to trial, in frames squared, beyond the noise's."""
-    if len(trials) < 3:
-        return 0.0
-    rise, slope = (
-        np.take_along_axis(x, index, axis=1) for x in (smooth, np.gradient(smooth, axis=1))
-    )
-    sharp = np.take_along_axis(np.gradient(trials.mean(axis=0), axis=1), index, axis=1)
-    rise, slope = (x - x.mean(axis=1, keepdims=True) for x in (rise, slope))
-    # Keep the part of the slope that neither a change of level nor one of size can imitate.
-    slope -= rise * (np.sum(slope * rise, 1) / np.maximum(np.sum(rise**2, 1), 1e-300))[:, None]
-    deviations = np.take_along_axis(trials - trials.mean(axis=0), index[None], axis=2)
-    seen = np.sum(np.einsum("krt,rt->kr", deviations, slope) ** 2, axis=0) / (len(trials) - 1)
-    n = index.shape[1]
-    chance = np.maximum(variance * np.sum(slope @ noise[:n, :n] * slope, axis=1), 1e-300)
-    gain = np.sum(slope * sharp, axis=1) ** 2
-    jitter = 0.1
-    for _ in range(3):
-        weights = gain / np.maximum(chance + jitter * gain, 1e-150) ** 2
-        jitter = max(weights @ (seen - chance) / max(weights @ gain, 1e-300), 0)
-    return float(jitter)
-
-
-def _first_rise(smooth: Array, searched: Array, doubt: Array, step: float) -> Array:
-    """The frame at which a trace is well up its first rise. Later sniffs add rises of their own."""
-    n, frames = max(2, round(_RISE_S / 2 / step)), np.arange(smooth.shape[1])
-    lasting = ndimage.minimum_filter1d(smooth, n, axis=1, mode="nearest", origin=-(n // 2))
-    smooth, lasting = (np.where(searched, x, -np.inf) for x in (smooth, lasting))
-    top = smooth.max(axis=1, keepdims=True)
-    # Noise may reach as high as a weak response, but does not stay there.
-    main = ((smooth >= 0.4 * top) & (lasting >= 0.3 * top) | (smooth == top)).argmax(axis=1)
-    # A smaller, earlier rise counts only if it is clear of the noise, and the trials agree on it.
-    clear = lasting >= np.maximum(3 * doubt, 0.1 * top)
-    begun = np.where(clear.any(axis=1), clear.argmax(axis=1), len(frames))[:, None]
-    first = (frames >= begun) & (frames <= begun + _RISE_S / step)
-    up = first & (smooth >= 0.4 * np.where(first, smooth, 0).max(axis=1, keepdims=True))
-    frame: Array = np.where(up.any(axis=1), np.minimum(up.argmax(axis=1), main), main)
-    return frame

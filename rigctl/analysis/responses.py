@@ -13,6 +13,7 @@ _PROBE_S = 0.1
 _NOISE_TRIALS = 16
 _QUIET_Z = 3.5
 _PRIOR_FREEDOM = 10
+_COMMON = 0.05  # of the ROIs
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,6 @@ def detect(
     odor, air, noise = _without_shared(odor, air, rests, times, probes)
 
     sd = _chance(noise, probes)
-    threshold = -special.stdtrit(max(noise.freedom, 8), false_positive_rate / probes.shape[1])
     held_out = _deviations(air) @ probes / sd
     if held_out.size >= 500:
         # Blanks have the last word on the tails.
@@ -69,9 +69,20 @@ def detect(
         weight = _air_weight(air.mean(axis=0) @ probes / sd * np.sqrt(len(air)))
         odor, share = odor - weight[:, None] * air.mean(axis=0), share + weight / len(air)
     z = odor.mean(axis=0) @ probes / sd / np.sqrt(share)[:, None]
-    found = (z / _excess(z)).max(axis=1) > threshold
+    scores = (z / _excess(z)).max(axis=1)
+    threshold = _threshold(scores, noise.freedom, false_positive_rate / probes.shape[1])
     blank_rate = np.mean(held_out.max(axis=2) > threshold) if held_out.size else np.nan
-    return Responses(found, odor, noise, share, float(blank_rate))
+    return Responses(scores > threshold, odor, noise, share, float(blank_rate))
+
+
+def _threshold(scores: Array, freedom: float, rate: float) -> float:
+    """Where weak responses are rare, a score that only just passes is more likely false than not.
+
+    One such ROI can spoil a primacy set, so `rate` holds in full only where they are common.
+    """
+    nominal = -special.stdtrit(max(freedom, 8), rate)
+    others = max(np.sum((scores > nominal) & (scores < 2 * nominal)) - 1, 0.2)
+    return float(-special.stdtrit(max(freedom, 8), rate * min(others / len(scores) / _COMMON, 1)))
 
 
 def _probes(times: Array, window_s: float) -> Array:

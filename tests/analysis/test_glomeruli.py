@@ -6,6 +6,8 @@ from scipy import signal, stats
 
 from rigctl.analysis import glomeruli, nmf
 from rigctl.errors import InputError
+from rigctl.model.settings.bulb import GlomeruliSettings
+from rigctl.online.conditions import Conditions
 
 TIMES = np.arange(-50, 61) / 100
 LATENCIES = st.lists(st.sampled_from([0.01, 0.02, 0.03, 0.05, np.nan]), min_size=1, max_size=12)
@@ -199,3 +201,53 @@ def test_a_condition_stops_once_its_set_is_probably_right(n_trials, confidence, 
     results = {"glomeruli": {"a": found}, "imaging": {"surveying": surveying}}
     assert bool(glomeruli.stable_primacy(results, "a")) == stops
     assert glomeruli.stable_primacy(results, "b") is None
+
+
+def test_errors_in_time_zero_neither_delay_the_onsets_nor_blur_their_order():
+    rng = np.random.default_rng(5)
+    onsets, lags = rng.uniform(0.08, 0.2, 40), rng.normal(0, 0.035, 16)
+    dff = np.array([rises(onsets + lag, [20] * 40) for lag in lags])
+    found = glomeruli.estimate(dff + rng.standard_normal(dff.shape), TIMES)
+    assert found.latency_s == pytest.approx(onsets + lags.mean(), abs=0.005)
+    assert found.primacy_confidence > 0.95
+    # The mean of so few lags is uncertain, and the intervals say so.
+    assert np.median(found.high_s - found.low_s) == pytest.approx(3.29 * lags.std() / 4, rel=0.2)
+
+
+def test_intervals_do_not_shrink_past_the_error_of_the_form():
+    rng = np.random.default_rng(6)
+    onsets = rng.uniform(0.02, 0.3, 70)
+    dff = rises(onsets, [70] * 70) + rng.standard_normal((10, 70, len(TIMES)))
+    found = glomeruli.estimate(dff, TIMES)
+    assert np.mean((found.low_s <= onsets) & (onsets <= found.high_s)) > 0.85
+
+
+def test_a_marginal_score_counts_only_where_weak_responses_are_common():
+    noise = np.random.default_rng(7).standard_normal((4, 1500, len(TIMES)))
+
+    def false_responders(size):
+        dff = noise + rises([0.05] * 1500, [size] * 100 + [0] * 1400)
+        found = np.isfinite(glomeruli.latencies(dff, TIMES, false_positive_rate=0.005))
+        assert found[:100].mean() > 0.9
+        return found[100:].sum()
+
+    assert false_responders(8) <= 1 < false_responders(1.2)
+
+
+def test_after_nmf_the_cra_boundary_comes_from_blanks_as_recorded():
+    rng, settings = np.random.default_rng(8), GlomeruliSettings(method="cra", denoise="nmf")
+    sizes = 8 * (rng.random((4, 60)) < 0.35) * np.c_[[0, 1, 1, 1]]
+    onsets, odors = rng.uniform(0.02, 0.2, (4, 60)), np.tile(np.arange(4), 8)
+    dff = np.array([rises(onsets[k], sizes[k]) for k in odors])
+    dff += rng.standard_normal(dff.shape)
+    conditions = Conditions(settings, TIMES)
+    for k, epoch in zip(odors, dff, strict=True):
+        conditions.add(str(k), epoch, blank=k == 0)
+    results, clean = conditions.results(final=True), nmf.denoise(dff, TIMES, odors)
+    found = np.isfinite(np.array([results[k][0]["latency_s"] for k in "123"], float))
+    options = {"blanks": clean[odors == 0], "method": "cra"}
+    naive = np.isfinite(
+        [glomeruli.latencies(clean[odors == k], TIMES, **options) for k in (1, 2, 3)]
+    )
+    assert found[sizes[1:] > 0].mean() > 0.95
+    assert found[sizes[1:] == 0].sum() < naive[sizes[1:] == 0].sum() / 2
