@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import tomllib
+import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from rigctl.config import files, vials
 from rigctl.config.files import Overrides, PathLike
 from rigctl.config.rig import Rig
 from rigctl.delivery import loadings, plan
+from rigctl.engine.connection import claim
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, PanelProtocol
 from rigctl.model.protocol import Protocol
@@ -33,6 +36,11 @@ class PlannedLoading:
     number: int
     places: list[Place]
     plan: plan.Plan
+
+    @property
+    def code(self) -> str:
+        """Stands for what goes where, so that `load_vials` can notice an outdated sheet."""
+        return _code(self.places)
 
 
 def plan_loadings(
@@ -68,21 +76,37 @@ def load_vials(
     rig: PathLike,
     loading: int | None = None,
     *,
+    code: str | None = None,
     overrides: Overrides | None = None,
     confirm: Callable[[list[Place]], bool] = lambda places: True,
 ) -> list[Place]:
-    """Write into the rig file that a loading's vials are on the rig. Gives the places changed."""
+    """Write into the rig file that a loading's vials are on the rig. Gives the places changed.
+
+    `code` is that of the sheet by which the vials were placed.
+    """
     loaded, panel, wired = _load(protocol, rig, overrides)
     number = loaded.loading if loading is None else loading
     chosen = loadings.pick(loadings.split(panel, wired), number)
     places, text, _ = _reloaded(path := Path(rig).resolve(), wired, panel, chosen)
+    if code is not None and code.upper() != _code(places):
+        raise InputError(
+            f"Sheet {code} puts the vials in other places than this loading now does: the panel or "
+            "the rig file has changed. Print it again with `rigctl panel`, and move the vials."
+        )
     changes = [place for place in places if place.changes]
-    if not changes or not confirm(places):
+    if not confirm(places) or not changes:
         return []
-    draft = path.with_name(path.name + ".partial")
-    draft.write_text(text, encoding="utf-8")
-    patiently(draft.replace, path)
+    with ExitStack() as stack:
+        claim(stack, wired, sim=False)  # a connected program would keep the old names
+        draft = path.with_name(path.name + ".partial")
+        draft.write_text(text, encoding="utf-8")
+        patiently(draft.replace, path)
     return changes
+
+
+def _code(places: list[Place]) -> str:
+    layout = [(place.valve, place.odor) for place in places]
+    return f"{zlib.crc32(repr(layout).encode()) % 16**6:06X}"
 
 
 def _load(
@@ -99,9 +123,14 @@ def _reloaded(
     """The places, and the rig file after the change, as text and as read."""
     known = {name: vial.headspace_ppm for name, vial in rig.vials.items() if vial.headspace_ppm}
     known |= {s.odor: s.headspace_ppm for s in panel.stimuli if s.headspace_ppm}
-    names = vials.renamed(rig, loading.odors, known)
+    kept = loadings.staying(panel, rig)
+    names = {
+        name: odor
+        for name, odor in vials.renamed(rig, loading.odors, known).items()
+        if name not in kept
+    }
     text = vials.with_vials(path.read_text(encoding="utf-8-sig"), names, known)
-    odors = {name: name for name in rig.vials if name == panel.blank_vial} | loading.odors
+    odors = loading.odors
     places = [
         Place(", ".join(v.valve.terminals().values()), rig.line_of(n), odors.get(n), n in names)
         for n, v in rig.vials.items()

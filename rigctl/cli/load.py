@@ -12,6 +12,7 @@ def command(
     loading: Annotated[
         int | None, Option(min=1, metavar="N", help="Its number in `rigctl panel`.")
     ] = None,
+    code: Annotated[str | None, Option(help="From the sheet; refuses an outdated one.")] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask whether they are in place.")] = False,
     changes: Changes = None,
 ) -> None:
@@ -23,5 +24,7 @@ def command(
             print(f"{place.valve}: {place.odor or 'not used'}{' (change)' * place.changes}")
         return yes or typer.confirm("Are the vials in these places?", abort=True)
 
-    changed = load_vials(protocol, rig, loading, overrides=overrides(changes), confirm=confirm)
+    changed = load_vials(
+        protocol, rig, loading, code=code, overrides=overrides(changes), confirm=confirm
+    )
     print(f"Updated {rig}" if changed else f"{rig} holds this loading already.")

@@ -17,7 +17,8 @@ def command(
 
     for loading in plan_loadings(protocol, rig, sheet=out, overrides=overrides(changes)):
         plan = loading.plan
-        print(f"Loading {loading.number}: {plan.n_trials} trials, {plan.duration_s / 60:.0f} min")
+        size = f"{plan.n_trials} trials, {plan.duration_s / 60:.0f} min"
+        print(f"Loading {loading.number} (code {loading.code}): {size}")
         for place in loading.places:
             print(f"  {place.valve}: {place.odor or 'not used'}")
     if out:

@@ -23,23 +23,26 @@ class Loading:
 def split(panel: Panel, rig: Rig) -> list[Loading]:
     """Unless the whole panel is on the rig, the result does not depend on what is loaded now."""
     stimuli = sorted(panel.stimuli, key=lambda stimulus: stimulus.mixed_with is None)
+    kept = staying(panel, rig)
     if not absent(stimuli, rig):
         odors = {find_vial(rig, odor): odor for s in panel.stimuli for odor in s.shares}
-        return [Loading(odors, stimuli)]
-    places = _places(rig, panel.blank_vial)
-    if len(places) < (needed := max(len(stimulus.shares) for stimulus in panel.stimuli)):
-        raise InputError(
-            f"The panel needs odor vials on {needed} odor line(s), but the rig has them on "
-            f"{len(places)}." + " A mixture takes a line for each of its odors." * (needed > 1)
-        )
+        return [Loading(kept | odors, stimuli)]
+    places = defaultdict(list)
+    for name in rig.vials:
+        places[rig.line_of(name)].append(name)
     side = _sides(panel.stimuli)
     loadings: list[Loading] = []
     for stimulus in stimuli:
         odors_in_turn = sorted(stimulus.shares, key=side.__getitem__)
         # Where its odors are already, it costs no vial.
         holding = [each for each in loadings if stimulus.shares.keys() <= {*each.odors.values()}]
-        fresh = Loading({}, [])
-        chosen = next(x for x in [*holding, *loadings, fresh] if _fit(x, odors_in_turn, places))
+        fresh = Loading(dict(kept), [])
+        fitting = (x for x in [*holding, *loadings, fresh] if _fit(x, odors_in_turn, places))
+        if (chosen := next(fitting, None)) is None:
+            raise InputError(
+                f"The rig has no room for {stimulus.identity}. A mixture takes an odor line for "
+                "each of its odors, and solvent, standard and reference vials stay where they are."
+            )
         chosen.stimuli.append(stimulus)
         loadings += [fresh] * (chosen is fresh)
     return loadings
@@ -68,16 +71,20 @@ def absent(stimuli: Iterable[Stimulus], rig: Rig) -> str | None:
     return None
 
 
-def _places(rig: Rig, blank_vial: str | None) -> dict[str, list[str]]:
-    """By odor line. Solvent vials stay where they are."""
-    staying = {name for name, vial in rig.vials.items() if vial.headspace_ppm == 0}
-    with suppress(InputError):
-        staying.add(find_vial(rig, blank_vial or ""))
-    places = defaultdict(list)
-    for name in rig.vials:
-        if name not in staying:
-            places[rig.line_of(name)].append(name)
-    return places
+def staying(panel: Panel, rig: Rig) -> dict[str, str]:
+    """The vials that no loading moves, and what the panel calls each."""
+    called = {}
+    for odor in dict.fromkeys([panel.blank_vial, *(o for s in panel.stimuli for o in s.shares)]):
+        with suppress(InputError):
+            called[find_vial(rig, odor or "")] = str(odor)
+    return {
+        name: called.get(name, name)
+        for name, vial in rig.vials.items()
+        if vial.headspace_ppm == 0
+        or vial.standard
+        or name == rig.reference
+        or called.get(name, "") == panel.blank_vial
+    }
 
 
 def _sides(stimuli: Iterable[Stimulus]) -> dict[str, int]:

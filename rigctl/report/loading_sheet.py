@@ -28,8 +28,10 @@ about {{ (loading.plan.duration_s / 60) | round | int }} min.</p>
 <td>{% if place.odor %}<b>{{ place.odor }}</b>{% else %}not used{% endif %}</td>
 <td></td><td>{% if place.odor %}&#9744;{% endif %}</td></tr>
 {% endfor %}</table>
-<p>With the vials in place:</p>
-<pre>rigctl load "{{ protocol }}" --rig "{{ rig }}" --loading {{ loading.number }}
+<p>Put no other vial in a place that is not used. With the vials in place, and rigctl's window
+closed:</p>
+<pre>rigctl load "{{ protocol }}" --rig "{{ rig }}" --loading {{ loading.number }} \
+--code {{ loading.code }}
 rigctl run "{{ protocol }}" --rig "{{ rig }}" --set loading={{ loading.number }} \
 --set subject.id=ANIMAL --out ANIMAL-{{ loading.number }}.zarr</pre>
 </section>{% endfor %}

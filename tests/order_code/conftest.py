@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from rigctl.analysis.order_code import Options, Study
@@ -12,3 +14,11 @@ def planted():
 @pytest.fixture(scope="session")
 def study(planted):
     return Study(*planted[:2], Options(max_dims=6, landmarks=150, shuffles=50, surrogates=8))
+
+
+@pytest.fixture(autouse=True)
+def own_locks(monkeypatch, tmp_path):
+    """`load_vials` takes the real rig's lock, which other tests may hold."""
+    monkeypatch.setattr(
+        "rigctl.engine.locks.tempfile", SimpleNamespace(gettempdir=lambda: tmp_path)
+    )

@@ -1,5 +1,7 @@
+import re
 import tomllib
 from collections import Counter
+from contextlib import ExitStack
 
 import numpy as np
 import pandas
@@ -11,7 +13,8 @@ import rigctl
 from rigctl.api.panels import load_vials, plan_loadings
 from rigctl.config import vials
 from rigctl.delivery import loadings
-from rigctl.errors import InputError
+from rigctl.engine.connection import claim
+from rigctl.errors import InputError, RunError
 from rigctl.model.panel import Panel, Stimulus
 from rigctl.protocols import OdorPanel
 from rigctl.protocols.starters import MOUSE
@@ -120,6 +123,44 @@ def test_a_loading_runs_only_once_the_rig_file_holds_it(tmp_path):
         assert all(place.odor in (name, None) for name, place in held)
     comments = lambda text: [line for line in text.splitlines() if "#" in line]  # noqa: E731
     assert comments(files[1].read_text()) == comments(before)
+
+
+def test_a_sheet_that_no_longer_gives_the_places_is_refused(tmp_path):
+    rigctl.init("mouse", tmp_path)
+    files = OdorPanel(odors=["limonene", "eugenol"], repeats=1), tmp_path / "rig-two-lines.toml"
+    (printed,) = plan_loadings(*files, sheet=tmp_path / "sheet.html")
+    assert f"--code {printed.code}" in (tmp_path / "sheet.html").read_text()
+    assert load_vials(*files, code=printed.code.lower()) == []
+    load_vials(tmp_path / "odor-space.toml", files[1], 3)
+    with pytest.raises(InputError, match="other places"):
+        load_vials(*files, code=printed.code)
+    (again,) = plan_loadings(*files)
+    assert again.places != printed.places
+    assert load_vials(*files, code=again.code)
+
+
+def test_vials_are_not_renamed_under_a_connected_program(tmp_path):
+    rigctl.init("mouse", tmp_path)
+    with ExitStack() as stack, pytest.raises(RunError, match="Another rigctl"):  # noqa: PT012
+        claim(stack, TWO_LINES, sim=False)
+        load_vials(tmp_path / "odor-space.toml", tmp_path / "rig-two-lines.toml", 2)
+    assert rigctl.load_rig(tmp_path / "rig-two-lines.toml").vials == TWO_LINES.vials
+
+
+def test_the_blank_standards_and_the_reference_stay_and_are_on_every_sheet(tmp_path):
+    text = (MOUSE / "rig-two-lines.toml").read_text()
+    text = text.replace('driver = "pid"', 'driver = "pid"\nreference = "eugenol"')
+    text = re.sub(r'("limonene" = .*) }', r"\1, standard = true }", text)
+    (rig := tmp_path / "rig.toml").write_text(text)
+    odors = [*(f"o{k}" for k in range(20)), "Eugenol"]
+    protocol = OdorPanel(odors=odors, blank_vial="Mineral Oil", repeats=1)
+    for planned in plan_loadings(protocol, rig):
+        at = [planned.places[k].odor for k in (0, 5, 15)]
+        assert at == ["Mineral Oil", "Eugenol", "limonene"]
+        load_vials(protocol, rig, planned.number)
+        now = rigctl.load_rig(rig).vials
+        assert all(now[n] == TWO_LINES.vials[n] for n in ("mineral oil", "eugenol"))
+        assert now["limonene"].standard
 
 
 def test_vials_written_as_tables_of_their_own_are_renamed_and_forget_their_old_contents():
