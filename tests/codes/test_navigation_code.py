@@ -27,10 +27,20 @@ def test_quantile_candidates_keep_ties_together_and_the_code_is_best_among_them(
     rows = np.random.default_rng(0).lognormal([[0], [0.5], [1]], 1, (3, 500)).clip(min=2)
     ensemble = nav.Ensemble(rows)
     candidates = ensemble.candidates(16)
-    assert len(candidates) < 9
+    assert 7 < len(candidates) < 16
     assert np.sum(rows < candidates[0]) == np.sum(rows == 2)
     found = nav.optimal_code(rows, n_words=3, n_quantiles=16).information_bits
     assert found == pytest.approx(brute_force(rows, 3, 0, candidates))
+
+
+def test_rare_whiffs_get_all_their_words_and_separate_locations_all_their_bits():
+    rng = np.random.default_rng(3)
+    whiffs = rng.lognormal(np.arange(6)[:, None], 1, (6, 20_000)) * (rng.random((6, 20_000)) < 0.01)
+    code, finest = (nav.optimal_code(whiffs, n_words=8, n_quantiles=n) for n in (256, 2048))
+    assert len(code.cuts) == 7
+    assert code.information_bits == pytest.approx(finest.information_bits, rel=0.01)
+    apart = np.arange(7)[:, None] + 0.9 * rng.random((7, 3000))
+    assert nav.optimal_code(apart, n_words=7).information_bits == pytest.approx(np.log2(7))
 
 
 def test_all_word_counts_at_once_match_one_at_a_time_at_any_scale():

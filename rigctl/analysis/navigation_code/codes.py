@@ -109,7 +109,14 @@ class Ensemble:
         rises = self._pool[0][1:] > self._pool[0][:-1]
         if np.count_nonzero(rises) < n_quantiles:
             return self._cuts_before(np.flatnonzero(rises) + 1)
-        return self.quantile_cuts(n_quantiles)
+        n_parts = n_quantiles
+        # Where most samples are equal, as between whiffs, the rest would get few candidates.
+        while 2 * len(cuts := self.quantile_cuts(n_parts)) < n_quantiles - 1:
+            n_parts *= 2
+        # A gap that parts whole locations is too good a cut to miss by part of a quantile.
+        lows, highs = np.array(sorted((row[0], row[-1]) for row in self._rows)).T
+        clear = lows[1:][lows[1:] > np.maximum.accumulate(highs)[:-1]]
+        return np.union1d(cuts, self._cuts_before(self._pool[0].searchsorted(clear)))
 
     def quantile_cuts(self, n_parts: int) -> Array:
         """The gaps nearest to equal pooled shares. Equal values stay together, so cuts merge."""
