@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -117,9 +117,24 @@ class Memory:
             return None
         for other, trials in self._others(label, self._today):
             enough = label.components and other.components and trials.n >= _TWIN_TRIALS
-            if enough and (alike := mine.similarity(trials)) > least:
+            alike = mine.similarity(trials) if enough else 0
+            if alike > least and self._throughout(label, other, trials) > least:
                 return Suspicion(label.odor, other.odor, min(alike, 1), None)
         return None
+
+    def _throughout(self, label: Label, like: Label, its: _Trials) -> float:
+        """The mean similarity at the strengths that both were given at, or 1 if none tells.
+
+        Related odors can converge as they saturate, but one odor matches itself at every strength.
+        """
+        same_day = self._past if self._past.get(like) is its else self._today
+        alike = [
+            mine.similarity(trials)
+            for other, trials in same_day.items()
+            if other.odor == like.odor
+            and (mine := self._today.get(replace(label, strength=other.strength)))
+        ]
+        return float(np.mean([each for each in alike if each] or 1))
 
     def _others(self, label: Label, today: dict[Label, _Trials]) -> Iterator[tuple[Label, _Trials]]:
         """A mixture is rightly like its components, so those are left out."""

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 import rigctl
 from order_code import session_of
+from rigctl.analysis.recognition import Label, Memory, pattern
 from rigctl.config.files import change_analysis
 from rigctl.errors import InputError
 from rigctl.online.decoding import Decoder, earlier_observations
@@ -25,6 +27,16 @@ def test_a_swap_is_named_after_two_trials_and_a_twin_after_three():
     assert session_of(1, lambda o, block: o if o != 1 else 0, 0, 4, 8)[1] == {frozenset(SWAP): 2}
 
 
+def test_odors_that_are_alike_at_only_one_strength_are_no_twins():
+    rng, memory = np.random.default_rng(0), Memory()
+    strong, *weak = rng.normal(size=(3, 100))
+    for _, odor, strength in itertools.product(range(4), (0, 1), ("low", "high")):
+        label = Label(str(odor), strength, frozenset([str(odor)]))
+        values = strong + 0.4 * weak[odor] * (strength == "low")
+        memory.learn(label, pattern(values + 0.1 * rng.normal(size=100)))
+        assert memory.twin(label, 0.99) is None
+
+
 def decode(session, observations, pieces=1, **settings):
     changes = {f"decoding.{key}": value for key, value in settings.items()}
     decoder = Decoder(session.with_settings(change_analysis(session.settings, changes), None))
@@ -33,15 +45,15 @@ def decode(session, observations, pieces=1, **settings):
     return results.summary
 
 
-@pytest.mark.parametrize("pattern", ["amplitude", "order", "primacy"])
-def test_a_session_is_decoded_alike_in_any_pieces(mouse_session, pattern):
+@pytest.mark.parametrize("kind", ["amplitude", "order", "primacy"])
+def test_a_session_is_decoded_alike_in_any_pieces(mouse_session, kind):
     observations = earlier_observations(mouse_session.path)[1]
-    summary = decode(mouse_session, observations, pattern=pattern)
-    assert summary == decode(mouse_session, observations, 7, pattern=pattern)
+    summary = decode(mouse_session, observations, pattern=kind)
+    assert summary == decode(mouse_session, observations, 7, pattern=kind)
     odors = [t for t in summary["decoding"]["trials"][3:] if t["odor"] != "blank"]
     assert all(trial["decoded"] == trial["odor"] for trial in odors)
     assert "alarms" not in summary
-    if pattern == "amplitude":
+    if kind == "amplitude":
         assert summary["decoding"] == mouse_session.results["decoding"]
 
 
