@@ -157,12 +157,12 @@ def hash_report(
 def _responses(
     given: list[Any], sessions: list[Session], skip: Sequence[str], transpose: bool
 ) -> OdorResponses:
-    from rigctl.exchange.odor_responses import NOT_ODORS, OdorResponses, read_responses
+    from rigctl.exchange.odor_responses import OdorResponses, read_responses
     from rigctl.report.amplitudes import by_odor
 
     if len(given) == 1 and not sessions and isinstance(given[0], str | os.PathLike):
         table = read_responses(str(given[0]), skip=skip, transpose=transpose)
-        table = table.without(NOT_ODORS) if transpose else table
+        table = table.only_odors() if transpose else table
     elif skip or transpose:
         raise InputError("--skip and --transpose are for a table in a file.")
     elif len(sessions) == len(given):

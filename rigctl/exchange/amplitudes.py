@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 
 from .arrays import split_source
-from .odor_responses import NOT_ODORS, read_responses
+from .odor_responses import read_responses
 from .variables import SUFFIXES, Variables
 
 
@@ -61,8 +61,8 @@ def _expanded(sources: Sequence[str]) -> Iterator[str]:
 def _one(source: str, skip: Sequence[str], odors_in_rows: bool) -> Amplitudes:
     table = read_responses(source, skip=skip, transpose=not odors_in_rows)
     names = [odor.strip("'\" ") for odor in table.odors]  # MATLAB writes cells of text in quotes
-    row = {name.casefold(): values for name, values in zip(names, table.values, strict=True)}
-    odors = [k for k, name in enumerate(names) if name.casefold() not in NOT_ODORS]
+    table = replace(table, odors=names)
+    x, y, odors = table.axis("x"), table.axis("y"), table.only_odors()
     path, part = split_source(source)
-    where = np.column_stack([row["y"], row["x"]]) if {"x", "y"} <= row.keys() else None
-    return Amplitudes(part or path.stem, [names[k] for k in odors], table.values[odors].T, where)
+    where = None if x is None or y is None else np.column_stack([y, x])
+    return Amplitudes(part or path.stem, odors.odors, odors.values.T, where)

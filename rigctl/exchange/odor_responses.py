@@ -16,8 +16,9 @@ from .columns import fold
 from .frames import read_frame
 from .variables import SUFFIXES
 
-NOT_ODORS = ("", "x", "y", "z", "id", "index", "roi", "glom", "glomerulus")
-"""Columns that describe the glomeruli, in a table with a row for each."""
+# Columns that describe the glomeruli, in a table with a row for each.
+_AXIS = re.compile(r"([xyz])([ _]*[(\[]?(px|pixels?|[uµμm]m)[)\]]?)?", re.I)
+_LABEL = re.compile(r"(roi|glom|glomerulus)?[ _]?(id|index|number|no\.?|#)?", re.I)
 _SUMMARY = re.compile(r"(spontaneous|baseline).*|(total|sum|mean|average)s?:?", re.I)
 _NAMES = re.compile(r"(odou?r(ant)?|stimulus|chemical)s?([ _]name)?|name", re.I)
 
@@ -30,8 +31,15 @@ class OdorResponses:
     left_out: list[str] = field(default_factory=list)
     """Rows and columns, by name."""
 
-    def without(self, names: Sequence[str]) -> "OdorResponses":
-        gone = [odor for odor in self.odors if odor.casefold() in names]
+    def axis(self, letter: str) -> Array | None:
+        """The glomeruli's positions along "x", "y" or "z", if the table has them."""
+        found = (_AXIS.fullmatch(odor) for odor in self.odors)
+        rows = [k for k, match in enumerate(found) if match and match[1].lower() == letter]
+        return self.values[rows[0]] if rows else None
+
+    def only_odors(self) -> "OdorResponses":
+        """Without the glomeruli's positions and numbers."""
+        gone = [odor for odor in self.odors if _AXIS.fullmatch(odor) or _LABEL.fullmatch(odor)]
         kept = [k for k, odor in enumerate(self.odors) if odor not in gone]
         return OdorResponses([self.odors[k] for k in kept], self.values[kept], self.left_out + gone)
 
@@ -55,7 +63,9 @@ def read_responses(
         rows, columns, values, left_out = _table(path, part or None, skip)
         names = {fold(name) for name in skip} - {fold(name) for name in left_out}
     if transpose:
-        rows, columns, values = columns, rows, values.T
+        inputs = [k for k, row in enumerate(rows) if not _SUMMARY.fullmatch(row)]
+        left_out += filter(_SUMMARY.fullmatch, rows)
+        rows, columns, values = columns, [rows[k] for k in inputs], values[inputs].T
     if unknown := [name for name in skip if fold(name) in names - set(map(fold, rows))]:
         hint = suggest(unknown[0], [*rows, *columns])
         raise InputError(f'{path} has no row or column "{unknown[0]}" to skip. {hint}')

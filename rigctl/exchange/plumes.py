@@ -58,15 +58,15 @@ def read_readings(source: str, location: str, value: str, n_bins: int | None) ->
     values = numbers(path, column_named(path, frame, value))
     if n_bins:
         return by_position(numbers(path, places), values, n_bins=n_bins)
-    if (n := places.nunique()) > min(_MOST_LOCATIONS, len(places) / 8):
-        raise InputError(
-            f'{path}: the column "{places.name}" has {n} different values in {len(places)} rows. '
-            "Group them with --bins N."
-        )
     labels = places.map(lambda c: f"{c:.10g}" if isinstance(c, float) else c, na_action="ignore")
     groups = labels.groupby(
         labels.map(lambda c: " ".join(c.casefold().split()), na_action="ignore"), sort=False
     )
+    if (n := groups.ngroups) > min(_MOST_LOCATIONS, len(places) / 8):
+        raise InputError(
+            f'{path}: the column "{places.name}" has {n} different values in {len(places)} rows. '
+            "Group them with --bins N."
+        )
     return {labels.iloc[rows[0]]: values[rows] for rows in groups.indices.values()}
 
 

@@ -103,6 +103,19 @@ def test_real_maps_are_embedded_beside_their_shuffles(recordings, tmp_path, sour
     assert ratio[0] < found["space"]["stress"] / found["space"]["shuffled_stress"] < ratio[1]
 
 
+def test_positions_numbers_and_means_are_no_odors_or_glomeruli(tmp_path):
+    rows = [
+        "name,Glomerulus ID,x (um),Y_px,a,b",
+        "g1,3,5,6,1,2",
+        "g2,7,8,1,2,4",
+        "Mean,5,6,3,1.5,3",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    ((table,), _) = read_amplitudes([str(tmp_path / "t.csv")])
+    assert (table.odors, table.values.tolist()) == (["a", "b"], [[1, 2], [2, 4]])
+    assert table.where.tolist() == [[6, 5], [1, 8]]
+
+
 def test_too_few_odors_are_named_as_the_reason(mouse_session):
     with pytest.raises(InputError, match=r"needs 8 odors.* There are 2"):
         order_code_studies([mouse_session])
