@@ -11,6 +11,7 @@ from rigctl.model.panel import BLANK, Dilution, Stimulus
 from rigctl.model.protocol import Phase, Trial
 
 from .pulses import Pulses
+from .waveform import in_blocks
 
 
 class Habituation(Pulses):
@@ -56,8 +57,7 @@ class Habituation(Pulses):
 
         before = [probe(role, "before", self.interval_s) for role in stimuli]
         before.append(self.trial(BLANK, None, blank=True))
-        for _ in range(self.repeats):
-            yield from (before[k] for k in rng.permutation(len(before)))
+        yield from in_blocks(before, self.repeats, rng)
 
         exposure = probe("background", "exposure", self.exposure_gap_s)
         *start, pulse, _, gap = exposure.phases

@@ -16,6 +16,7 @@ from rigctl.model.panel import BLANK, Dilution, Panel, PanelProtocol, Stimulus
 from rigctl.model.protocol import Trial
 
 from .pulses import Pulses
+from .waveform import in_blocks
 
 
 class OdorPanel(Pulses, PanelProtocol):
@@ -82,8 +83,7 @@ class OdorPanel(Pulses, PanelProtocol):
         dilution = max((s.dilution for s in panel.stimuli if s.dilution), default=None)
         solvent = Stimulus(odor=panel.blank_vial, dilution=dilution) if panel.blank_vial else None
         block += [self.trial(BLANK, solvent, blank=True)] * self.blanks_per_block
-        for _ in range(self.repeats):
-            yield from (block[k] for k in rng.permutation(len(block)))
+        yield from in_blocks(block, self.repeats, rng)
 
     @property
     def adaptive(self) -> bool:

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from rigctl.errors import InputError
 
 from ..arrays import Array
+from ..counts import whole
 
 Ties = Literal["equal", "free"]
 _EXACT = 1e-10  # a squared stress below this is as good as none
@@ -57,13 +58,7 @@ def embeddings(
 ) -> dict[int, Embedding]:
     """`embed` for several numbers of dimensions."""
     square, known = _checked(distances)
-    dims = list(dims)
-    for n in dims:
-        if not isinstance(n, int | np.integer) or not 1 <= n < len(square):
-            raise InputError(
-                f"n_dims must be a whole number from 1 to {len(square) - 1} for these "
-                f"{len(square)} points, not {n}."
-            )
+    dims = [whole(f"n_dims, for {len(square)} points,", n, most=len(square) - 1) for n in dims]
     if ties not in ("equal", "free"):
         raise InputError(f'ties must be "equal" or "free", not {ties!r}.')
     size = np.sqrt(np.mean(squareform(square, checks=False) ** 2))
