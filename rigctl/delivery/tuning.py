@@ -15,7 +15,7 @@ from .identify import Play, UnrelatedError, identify, probe
 from .response import Response
 
 _REFITS = 5  # then the model stays as it is, so that a late trial costs no more than an early
-_SUDDEN = 0.1
+_SUDDEN, _ODD_MISFIT = 0.1, 0.05
 _MOST_REMEMBERED_SAMPLES = 10_000_000
 _LEAST_SAMPLES = 20
 
@@ -41,6 +41,7 @@ class Tuner:
         )
         self._habits: dict[Hashable, _Habit] = {}
         self._yields: dict[Hashable, float] = {}
+        self._misfits: dict[Hashable, float] = {None: 0.0}  # None has that of the latest play
         self._since_seen = 0.5  # a play's strength is that at its middle
         self.jump: float | None = None
         """The last play's strength over its forecast, if no fading explains that."""
@@ -100,8 +101,9 @@ class Tuner:
         rise, usable = measured - response.offset, np.isfinite(measured)
         expected = (response.predict(command) + self._leftover(key))[usable]
         strength = float(rise[usable] @ expected / max(expected @ expected, 1e-300))
-        if self._valved and not self._believes(
-            strength / forecast, _misfit(rise[usable], strength, expected)
+        misfit = _misfit(rise[usable], strength, expected)
+        if self._valved and (
+            self._is_freak(misfit, key) or not self._believes(strength / forecast, misfit)
         ):
             return
         if refit := key is not None and self._refits < _REFITS:
@@ -123,6 +125,12 @@ class Tuner:
             self._plays = [self._plays[0], *self._plays[1:][-2:], (command, trusted * even)]
         if key is not None and again:
             self._remember(key, command, even)
+
+    def _is_freak(self, misfit: float, key: Hashable | None) -> bool:
+        """A wrong shape must come twice. Making up for a draught at the PID would overdose."""
+        before = self._misfits.get(key, self._misfits[None])
+        self._misfits[key] = self._misfits[None] = misfit
+        return misfit > max(_ODD_MISFIT, 2 * before)
 
     def _believes(self, change: float, doubt: float) -> bool:
         """A vial fades slowly. A sudden fall may be the PID's, and more flow would overdose."""

@@ -109,6 +109,20 @@ def test_a_pid_that_is_knocked_aside_brings_an_alarm_and_no_overdose(
     assert sum("suddenly reads" in alarm for alarm in couriers[0].alarms) == 1
 
 
+def test_a_draught_at_the_pid_is_not_made_up_for_in_the_next_trial(fly_rig, monkeypatch):
+    peaks, sense = [], Pid.advance
+
+    def draughty(pid, ppm, faults):
+        lost = (len(peaks) == 1) & (abs(np.arange(ppm.shape[1]) - 2000) < 200)
+        return sense(pid, ppm * ~lost, faults)
+
+    monkeypatch.setattr(Pid, "advance", draughty)
+    protocol = Triangles(shapes=1, peak_ppm=80, repeats=3)
+    for _, true, _ in deliver(protocol, rigctl.load_rig(fly_rig), 0):
+        peaks.append(true.max())
+    assert peaks == pytest.approx([80] * 3, rel=0.03)
+
+
 def test_a_probe_that_a_valve_may_not_give_is_refused_before_the_run(fly_rig):
     rig = rigctl.load_rig(fly_rig, {"vials.acetone.valve.max_on_s": 2})
     with pytest.raises(InputError, match=r"probe opens vials\.acetone for 3 s"):
