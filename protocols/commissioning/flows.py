@@ -61,7 +61,8 @@ class FlowSteps(Procedure):
         in_dilutor = name in (self.rig.dilutor or ())
         limits = [self.rig.flow[n].limits_sccm[1] for n in self.rig.dilutor or () if in_dilutor]
         most = min([*limits, 0.9 * self.rig.total_sccm] if limits else [np.inf])
-        return min(self.rig.flow[name].limits_sccm[1], most) * np.array([3, 7, 5, 3, 5, 10]) / 10
+        top = min(self.rig.flow[name].limits_sccm[1], most)
+        return np.asarray(top * np.array([3, 7, 5, 3, 5, 10]) / 10)
 
     def _trial(self, name: str) -> Trial:
         together = self.rig.dilutor if name in (self.rig.dilutor or ()) else None

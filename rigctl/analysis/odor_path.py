@@ -94,7 +94,7 @@ def fit(some: Sequence[Pulse], *, rate_hz: float) -> OdorPath:
 
     def misfit(x: Array) -> Array:
         unit, gain = shape(x)
-        return (gain * unit - seen) / max(float(np.abs(seen).max()), 1e-12)
+        return np.asarray((gain * unit - seen) / max(float(np.abs(seen).max()), 1e-12))
 
     tries = [
         np.array([d, 0.004, 0.005, 0.2, 0.05, 0.1, 1, 0.05, 0.1]) for d in np.geomspace(2e-3, 1, 30)

@@ -44,7 +44,7 @@ def is_shapeable(program: Program, rig: Rig, layout: Layout) -> bool:
     vials = {vial for step in program.steps for vial in step.asked}
     lines = [rig.line_of(vial) for vial in vials]
     return (
-        any(p.bandwidth_hz or np.size(c.ppm) > 1 for p in phases for c in p.components)
+        any(p.bandwidth_hz or np.asarray(c.ppm).size > 1 for p in phases for c in p.components)
         and len({phase.carrier for phase in phases}) == 1
         and len(set(lines)) == len(lines)
         and all(plumbing.is_fast(rig, vial) for vial in vials)
@@ -93,8 +93,8 @@ def bounds(aim: Array, lead: int, reach: tuple[float, float], *, may_shut: bool)
     """The least and the most command in each tick. Both are 0 while the vial is shut."""
     limits = np.zeros((2, len(aim)))
     wanted = np.flatnonzero(aim > min(reach[0], aim.max()) / 2)
-    pauses = np.flatnonzero(np.diff(wanted) > _SHORTEST_SHUT_TICKS) if may_shut else []
-    for stretch in np.split(np.maximum(wanted - lead, 0), np.add(pauses, 1).astype(int)):
+    pauses = np.flatnonzero(np.diff(wanted) > (_SHORTEST_SHUT_TICKS if may_shut else np.inf))
+    for stretch in np.split(np.maximum(wanted - lead, 0), pauses + 1):
         limits[:, stretch[0] : stretch[-1] + 1] = np.array(reach)[:, None]
         # The flow waits at its least, so that it is the controller that makes the rise.
         limits[1, stretch[0]] = reach[0] if stretch[0] else reach[1]

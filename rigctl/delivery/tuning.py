@@ -100,7 +100,7 @@ class Tuner:
         response, forecast = self.response, self._wear_to_middle(command)
         rise, usable = measured - response.offset, np.isfinite(measured)
         expected = (response.predict(command) + self._leftover(key))[usable]
-        strength = float(rise[usable] @ expected / max(expected @ expected, 1e-300))
+        strength = float(rise[usable] @ expected / (expected @ expected + 1e-300))
         misfit = _misfit(rise[usable], strength, expected)
         if self._valved and (
             self._is_freak(misfit, key) or not self._believes(strength / forecast, misfit)
@@ -189,7 +189,7 @@ class Tuner:
 def _misfit(rise: Array, strength: float, expected: Array) -> float:
     """How far the shape is from that expected, as a share of it."""
     wrong = _denoised(rise / max(strength, 1e-3) - expected)
-    return float(np.linalg.norm(wrong) / max(np.linalg.norm(expected), 1e-300))
+    return float(np.linalg.norm(wrong) / (np.linalg.norm(expected) + 1e-300))
 
 
 def _denoised(values: Array) -> Array:

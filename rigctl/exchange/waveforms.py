@@ -11,7 +11,7 @@ from rigctl.model.base import TICK_HZ, ticks
 
 from .options import SECONDS, time_unit
 from .sampling import TIME_NAMES
-from .sources import _has_numbers
+from .sources import has_numbers
 from .table import read_table
 
 _LONGEST_S = 3600
@@ -26,7 +26,7 @@ def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> di
         raise InputError(f'{file}: give either a column such as "time_s", or the key rate_hz.')
     if clock and not (unit := time_unit(clock.unit or clock.name)):
         raise InputError(f'{file}: name its time column "time_s" or "time_ms", to tell the unit.')
-    others = (c for c in table.columns if c is not clock and _has_numbers(c))
+    others = (c for c in table.columns if c is not clock and has_numbers(c))
     columns = [table.column(name) for name in names] or list(others)
     found = {}
     for column in columns:
@@ -39,7 +39,7 @@ def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> di
         times = known / (rate_hz or 1) if times is None else times[known]
         if len(known) < 2 or not (np.diff(times) >= 0).all():
             raise InputError(
-                f'{file}: "{column.header}" needs two or more rows, whose times are all given and rise.'
+                f'{file}: "{column.header}" needs two or more rows, each with a later time.'
             )
         if not 0.01 <= (length_s := times[-1] - times[0]) <= _LONGEST_S:
             raise InputError(f"{file} lasts {length_s:g} s, not 0.01 to {_LONGEST_S} s.")

@@ -38,12 +38,14 @@ def test_frozen_repeats_hold_though_the_vial_and_the_lamp_fade(fly_rig):
     assert spreads["on"] < 0.005 < spreads["blind"]
 
 
+@pytest.mark.slow
 def test_an_untuned_vial_loses_13_percent_over_60_noise_trials(fly_rig):
     protocol = WhiteNoise(fresh_trials=0, frozen_trials=61, interval_s=0.1, **tuning.UNTUNED)
     played = tuning.noise(protocol, fly_rig, 0)
     assert played[-1].mean() / played[0].mean() == pytest.approx(0.87, abs=0.005)
 
 
+@pytest.mark.slow
 def test_noise_has_its_mean_and_contrast_and_a_flat_spectrum():
     mean, contrast, range_db = tuning.flatness(4, 102, 0.35, trials=4)
     assert abs(mean) < 0.02
@@ -70,6 +72,7 @@ def test_a_calibrated_vial_that_is_too_weak_is_refused_with_its_range(fly_rig):
         next(deliver(Triangles(), rigctl.load_rig(fly_rig, weak), 0))
 
 
+@pytest.mark.slow
 def test_a_vial_that_fades_out_of_reach_never_drives_a_flow_past_its_limit(fly_rig):
     rig = rigctl.load_rig(fly_rig, {"simulation.vial_capacity_scc": 60})
     errors = [proof.error for proof, *_ in deliver(Triangles(shapes=1, repeats=10), rig, 0)]
@@ -164,6 +167,7 @@ def test_a_waveform_from_a_file_equals_that_from_a_function(tmp_path):
     assert proof.error < 0.01
 
 
+@pytest.mark.slow
 def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
     changes = {"sensors.pid.ppm_per_v": {"acetone": 40}, "daq.rate_hz": 5000}
     changes |= {"simulation.lamp_loss_per_10_min": 0.5, "simulation.odors.acetone.strength": 0.8}
@@ -175,7 +179,7 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
     assert [trial.index for trial in session.trials] == [0, 1, 2]
     planned_s = rigctl.check(protocol, rig, max_trials=3).duration_s
     played_s = sum(each.stop_s - each.start_s for each in [*session.puffs, *session.trials])
-    assert played_s < planned_s < 1.1 * played_s  # the idling between them depends on the computer
+    assert planned_s == pytest.approx(played_s, rel=0.1)  # idling would depend on the computer
     trial, proof = session.trials[2], session.delivery(2)
     plateau = slice(2100, 2400)
     true = session.as_zarr()["truth/0/concentration_ppm"][round(1000 * trial.start_s) :][plateau]

@@ -20,7 +20,8 @@ _MOST_SHOWN, _MOST_REPEATS, _MARGIN_TICKS = 12, 200, 300
 
 
 def items(session: Session) -> Iterator[Item]:
-    rows, latest = [], {}
+    rows = []
+    latest: dict[str, Proof] = {}
     for trial in session.trials:
         if trial.status == "completed" and (proof := session.delivery(trial.index)):
             rows.append(_row(proof))
@@ -31,7 +32,8 @@ def items(session: Session) -> Iterator[Item]:
     table, unit = pandas.DataFrame(rows), next(iter(latest.values())).unit
     repeats = _repeats(session, table)
     spectra = _spectra(session)
-    used = {c.removeprefix("drawn_scc."): table[c].sum() for c in table if c.startswith("drawn_")}
+    drawn = [name for name in table.columns if name.startswith("drawn_scc.")]
+    used = {name.removeprefix("drawn_scc."): table[name].sum() for name in drawn}
     found = {
         "unit": unit,
         "median_error": table["error"].median(),
