@@ -127,7 +127,7 @@ def live():
         )
 
 
-def latency(n_trials=100):
+def latency(n_trials=100, interval_s=0.1):
     """When the run first shows a model of the whole trial, from the trial's end."""
     shown_s = {}
 
@@ -136,7 +136,7 @@ def latency(n_trials=100):
         shown_s.setdefault(round(model.get("fit_s", 0) / 1.701, 2), run.elapsed_s)
 
     changes = {"fresh_trials": int(n_trials), "frozen_trials": 0, "noise_s": 2, "plateau_s": 0}
-    changes |= {"baseline_s": 0.1, "interval_s": 1}
+    changes |= {"baseline_s": 0.1, "interval_s": float(interval_s)}
     with tempfile.TemporaryDirectory() as scratch:
         files = FLY / "white-noise.toml", FLY / "rig.toml", Path(scratch) / "s.zarr"
         session = rigctl.run(

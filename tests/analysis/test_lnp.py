@@ -257,3 +257,11 @@ def test_a_fixed_penalty_means_the_same_in_any_unit_and_more_of_it_smooths():
     for wrong in ({"penalty": 0}, {"penalty": 1, "method": "sta"}):
         with pytest.raises(InputError, match="penalty"):
             lnp.fit(x, spikes, rate_hz=1000, n_lags=60, **wrong)
+
+
+def test_lagged_sums_hold_across_many_blocks():
+    x, y = np.random.default_rng(0).normal(3, 1, (2, 80_001))
+    found = Moments.of(x, y, 9, spiking=False).sum_xy
+    assert found == pytest.approx(
+        [x[8 - lag : len(x) - lag] @ y[8:] for lag in range(9)], rel=1e-12
+    )

@@ -8,8 +8,9 @@ from operator import add
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.arrays import Array, padded
 
 _WINDOWS_PER_PRODUCT = 512  # keeps the gathered windows in the processor's cache
 
@@ -118,12 +119,16 @@ def window_sums(stimulus: Array, n_lags: int) -> Array:
 
 
 def _lagged_sums(stimulus: Array, weights: Array) -> Array:
-    """`weights` @ `lagged`. Block by block, which keeps each pass over the lags in the cache."""
-    history, size = len(stimulus) - len(weights), 2000
-    sums = np.zeros(history + 1)
-    for i in range(0, len(weights), size):
-        sums += np.correlate(stimulus[i : i + size + history], weights[i : i + size])
-    return sums[::-1]
+    """`weights` @ `lagged`. By the spectra of blocks, a few at a time, which stay in the cache."""
+    history = len(stimulus) - len(weights)
+    n = fft.next_fast_len(min(len(stimulus), 8 * history + 2048), real=True)
+    size, spectrum = n - history, np.zeros(n // 2 + 1, complex)
+    for i in range(0, len(weights), 16 * size):
+        some = weights[i : i + 16 * size]
+        some = padded(some, -(-len(some) // size) * size)
+        blocks = sliding_window_view(padded(stimulus[i:], len(some) + history), n)[::size]
+        spectrum += np.vecdot(fft.rfft(some.reshape(-1, size), n).T, fft.rfft(blocks).T)
+    return np.asarray(fft.irfft(spectrum, n)[history::-1])
 
 
 def _ends(stimulus: Array, n_lags: int) -> tuple[Array, Array]:
