@@ -9,6 +9,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.model.base import TICK_HZ
+from rigctl.model.corrections import is_calibrated
 from rigctl.model.streams import Channel
 from rigctl.storage.array import StoredArray
 from rigctl.storage.segment import Segment
@@ -78,7 +79,7 @@ def _electrodes(draft: Draft) -> list[str]:
 
 
 def _add_stream(draft: Draft, segment: Segment, array: StoredArray, electrodes: list[str]) -> None:
-    stream, several = array.stream, len(draft.session.segments) > 1
+    stream, suffix = array.stream, f"_segment_{segment.index}" * (len(draft.session.segments) > 1)
     together = stream.channels[0].kind == "trace"  # hundreds of ROIs make one series
     times = {
         "rate": stream.rate_hz,
@@ -87,13 +88,25 @@ def _add_stream(draft: Draft, segment: Segment, array: StoredArray, electrodes: 
     targets, paths = [], []
     for channel in stream.channels[:1] if together else stream.channels:
         own = stream.name if together else channel.name
-        name = draft.name(own + f"_segment_{segment.index}" * several)
+        name = draft.name(own + "_uncorrected" * is_calibrated(channel) + suffix)
         offset, gain = (0.0, 1.0) if is_curved(channel) else channel.scaling[:2]
         shape = (len(array), *stream.row_shape) if together else (len(array),)
         targets.append(draft.empty(shape, "float64" if is_curved(channel) else stream.dtype))
         what = ", ".join(c.name for c in stream.channels) if together else channel.name
         about = {"name": name, "data": targets[-1], "comments": KIND + channel.kind, **times}
         about["description"] = f"{what}, as recorded."
+        if is_calibrated(channel):
+            corrected = draft.empty(shape, "float64")
+            draft.later(partial(_corrected, segment, array, channel.name, corrected))
+            own_parts = {
+                "name": draft.name(own + suffix),
+                "data": corrected,
+                "description": f"{what}, less its zero and corrected for its lamp and odor.",
+            }
+            draft.file.add_acquisition(
+                draft.pynwb.TimeSeries(unit=channel.unit, **about | own_parts)
+            )
+            about["comments"] = "For `rigctl import --nwb`."
         if channel.name in electrodes:
             volts = _VOLTS[channel.unit]
             region = draft.file.create_electrode_table_region([electrodes.index(own)], own)
@@ -109,6 +122,13 @@ def _add_stream(draft: Draft, segment: Segment, array: StoredArray, electrodes: 
         paths.append(f"{'stimulus/presentation' if commanded else 'acquisition'}/{name}/data")
     draft.house(array, {"columns": paths})
     draft.later(partial(_columns, array, targets, together))
+
+
+def _corrected(
+    segment: Segment, array: StoredArray, name: str, target: Any
+) -> Iterator[list[tuple[Any, Array]]]:
+    for rows in ranges(array):
+        yield [(target, segment.signal(name, *map(array.stream.time_of, rows)))]
 
 
 def _columns(

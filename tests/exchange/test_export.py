@@ -88,6 +88,26 @@ def test_export_import_and_replay_give_the_original_results(kind, request, tmp_p
         assert rigctl.replay(back, tmp_path / "c.zarr").results == session.results
 
 
+@pytest.mark.slow
+def test_a_calibrated_pid_is_exported_in_corrected_ppm(tmp_path):
+    rigctl.init("fly", tmp_path)
+    changes = {"rig.sensors.pid.ppm_per_v": 40, "fresh_trials": 1, "frozen_trials": 2}
+    changes |= {"noise_s": 2, "interval_s": 1}
+    files = (tmp_path / name for name in ("white-noise.toml", "rig.toml", "s.zarr"))
+    session = rigctl.run(*files, sim=True, seed=3, speed="max", overrides=changes)
+    check_nwb(path := rigctl.export(session, tmp_path / "a.nwb", to="nwb"))
+    with pynwb.NWBHDF5IO(path) as io:
+        found, ppm = io.read().acquisition, session.signal("pid")
+        assert found["pid"].unit == "ppm"
+        assert np.array_equal(found["pid"].get_data_in_units(), ppm)
+        assert not np.allclose(found["pid_uncorrected"].get_data_in_units(), ppm)
+    back = rigctl.import_files(tmp_path / "b.zarr", nwb=path)
+    assert back.results == session.results
+    assert np.array_equal(back.signal("pid"), ppm)
+    part = rigctl.import_files(tmp_path / "c.zarr", stimulus=path)
+    assert np.array_equal(part.signal("stimulus"), ppm)
+
+
 def test_counts_with_a_curved_scale_come_back_exactly(tmp_path):
     about = {"kind": "record", "simulated": False, "rig": None, "protocol": None, "seed": None}
     create_session(path := tmp_path / "s.zarr", about, AnalysisSettings(), None)
