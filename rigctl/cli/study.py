@@ -43,7 +43,7 @@ def command(
         return
     _show(study, hint=not out)
     for path, who in written.items():
-        print(f"Wrote {path}, for {who.label}.")
+        print(f"Wrote {path}. {who.advice}")
     for problem in study.problems:
         print(problem, file=sys.stderr)
 

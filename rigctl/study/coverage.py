@@ -45,6 +45,12 @@ class Who(NamedTuple):
     def label(self) -> str:
         return " ".join(filter(None, [self.animal, self.cell, "(simulated)" * self.simulated]))
 
+    @property
+    def advice(self) -> str:
+        """A session that names another subject, or none, would not count."""
+        cell = f" and subject.cell to {self.cell!r}" * bool(self.cell)
+        return f"To run it, --set subject.id to {self.animal!r}{cell}."
+
 
 class Design:
     """What a protocol asks for in all."""
@@ -136,7 +142,9 @@ class Study:
             while path in texts:
                 path = path.with_name(f"{stem}-{(n := n + 1)}.toml")
             refuse_existing(path)
-            title = f"# The trials that {' '.join(who.label.split())} still lacks.\n"
+            title = (
+                f"# The trials that {' '.join(who.label.split())} still lacks.\n# {who.advice}\n"
+            )
             texts[path] = who, title + tomlkit.dumps(_without_none(keys))
         for path, (_, text) in texts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
