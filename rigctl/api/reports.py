@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rigctl.config.files import Overrides, PathLike
-from rigctl.errors import InputError
+from rigctl.errors import InputError, StorageError
 from rigctl.exchange.export import new_folder
 from rigctl.exchange.progress import Progress, quiet
 from rigctl.storage.session import Session
@@ -24,8 +24,8 @@ def analyze(
 ) -> Path:
     """Write report.html, results.json, figures and tables to a new folder. Gives the report.
 
-    A folder stands for the sessions under it. One that is damaged is left out, and named in the
-    report, in results.json and in a logged warning. `scheduler` is a Dask scheduler's address.
+    A folder stands for the sessions under it. One that is damaged is named in the report, in
+    results.json and in a logged warning; if all are, this raises. `scheduler` is a Dask address.
     """
     from rigctl.report.folder import checked_formats
     from rigctl.study.finding import sessions_in
@@ -39,9 +39,12 @@ def analyze(
         raise InputError("Give at least one session to analyse.")
     kinds = checked_formats(formats)
     with new_folder(Path(out)) as draft:
-        problems = write_report(
+        problems, any_intact = write_report(
             paths, draft, overrides or {}, kinds, scheduler, on_progress or quiet
         )
+    report = Path(out) / "report.html"
+    if not any_intact:
+        raise StorageError("\n".join([*problems, f"What could be read is in {report}."]))
     for problem in problems:
         logging.getLogger("rigctl").warning(problem)
-    return Path(out) / "report.html"
+    return report

@@ -31,8 +31,8 @@ def write_report(
     formats: tuple[str, ...],
     scheduler: str | None,
     progress: Progress,
-) -> list[str]:
-    """Gives what went wrong, with the session that it concerns."""
+) -> tuple[list[str], bool]:
+    """Gives what went wrong, with the session that it concerns, and whether any is intact."""
     names = short_names(paths)
     tasks = [Task(path.resolve(), dict(overrides), formats, code_version()) for path in paths]
     with tempfile.TemporaryDirectory() as scratch:
@@ -68,7 +68,7 @@ def write_report(
     }
     title = names[0] if len(names) == 1 else f"{len(sections)} sessions"
     write_page(out, results, title=title, sections=sections, pooled=pooled, problems=problems)
-    return problems
+    return problems, not all(section["damage"] for section in sections)
 
 
 def _work(
@@ -106,7 +106,10 @@ def _failures(section: dict[str, Any]) -> list[str]:
     broken = [
         f"{c['title']} is incomplete. {t}" for c in section["chapters"] for t in c["failures"]
     ]
-    return [*broken, *section.get("failures", ())]
+    damage = [
+        f"{text} (`rigctl verify` lists all the damage.)" for text in section.get("damage", ())
+    ]
+    return [*damage, *broken, *section.get("failures", ())]
 
 
 def _unpack(work: Path, out: Path, prefix: str) -> dict[str, Any]:

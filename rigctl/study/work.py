@@ -18,7 +18,7 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.config.files import change_analysis
-from rigctl.errors import RigctlError
+from rigctl.errors import RigctlError, StorageError
 from rigctl.exchange.arrays import split_source
 from rigctl.exchange.progress import Progress, part_of, quiet
 from rigctl.model.results import plain
@@ -26,6 +26,7 @@ from rigctl.report.build import digests_of, write_section
 from rigctl.report.folder import Writer
 from rigctl.storage.nodes import METADATA
 from rigctl.storage.session import Session
+from rigctl.storage.verify import verify
 
 from .fresh import with_results
 
@@ -59,16 +60,19 @@ class Task:
     def run(self, progress: Progress = quiet) -> bytes:
         if self.code != code_version():
             raise RigctlError("A worker has another rigctl than this machine. Install the same.")
-        packed = io.BytesIO()
+        if not (opened := Session(self.session)).segments:
+            raise StorageError(f"{self.session} holds no recording.")
+        progress("Checking the session", 0)
+        damage, packed = verify(self.session), io.BytesIO()
         with (
             _ONE_AT_A_TIME,
-            with_results(Session(self.session), self.overrides, part_of(progress, 0, 2)) as session,
+            with_results(opened, self.overrides, part_of(progress, 0, 2)) as session,
             tempfile.TemporaryDirectory() as scratch,
             zipfile.ZipFile(packed, "w") as archive,
         ):
             writer = Writer(Path(scratch), self.formats, session.simulated)
             section = write_section(session, writer, part_of(progress, 1, 2))
-            section |= {"digests": {}, "failures": []}
+            section |= {"digests": {}, "failures": [], "damage": damage[:1]}
             for chapter, results in digests_of(session, section["failures"]):
                 section["digests"][chapter] = [plain(results.summary), list(results.arrays)]
                 for number, values in enumerate(results.arrays.values()):

@@ -6,7 +6,7 @@ import pytest
 
 import rigctl
 from clusters import local_and_distributed
-from rigctl.errors import InputError
+from rigctl.errors import InputError, StorageError
 from rigctl.model.results import Results
 from rigctl.report import build
 from rigctl.report.chapters import recording
@@ -72,6 +72,16 @@ def test_damaged_sessions_and_failing_chapters_are_named(imported, seen, tmp_pat
     with pytest.raises(InputError, match="damaged"):
         rigctl.analyze(tmp_path / "study/m3", tmp_path / "none")
     assert not (tmp_path / "none").exists()
+
+
+def test_a_lone_damaged_session_fails_but_keeps_its_report(imported, seen, tmp_path):
+    path = imported("a.zarr").path
+    next(path.glob("segments/0/spikes_0/c*")).write_bytes(b"x")
+    with pytest.raises(StorageError, match=r"(?s)spikes_0.*is damaged.*report\.html"):
+        rigctl.analyze(path, tmp_path / "r")
+    assert "is damaged" in (tmp_path / "r/report.html").read_text(encoding="utf-8")
+    found = report([path, imported("b.zarr")], tmp_path / "both")
+    assert {text.split(":")[0] for text in found["problems"]} == {"a.zarr"}
 
 
 def test_a_progress_callback_cancels_the_report(imported, seen, tmp_path):
