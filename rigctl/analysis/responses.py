@@ -81,7 +81,7 @@ def _threshold(scores: Array, freedom: float, rate: float) -> float:
     One such ROI can spoil a primacy set, so `rate` holds in full only where they are common.
     """
     nominal = -special.stdtrit(max(freedom, 8), rate)
-    others = max(np.sum((scores > nominal) & (scores < 2 * nominal)) - 1, 0.2)
+    others = max(int(np.sum((scores > nominal) & (scores < 2 * nominal))) - 1, 0.2)
     return float(-special.stdtrit(max(freedom, 8), rate * min(others / len(scores) / _COMMON, 1)))
 
 

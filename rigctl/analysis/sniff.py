@@ -22,6 +22,7 @@ MIN_BREATH_S = 0.06
 _MIN_BREATHS = 4
 _CLEAR_SHAPE = 0.2
 _QUICK_LAG_S = 0.05
+_HABIT_S = 1.5
 
 
 def inhalation_onsets(
@@ -48,7 +49,7 @@ def inhalation_onsets(
     rises, falls = edges(flow, 0.05 * strong, 0.25 * strong, was_high=True)
     ends = np.append(falls, len(flow))
     if by_slope:
-        rises = _not_recoveries(flow, rises, ends[np.searchsorted(falls, rises)])
+        rises = _not_recoveries(flow, rises, ends[np.searchsorted(falls, rises)], rate_hz / factor)
 
     onsets: list[float] = []
     for rise in rises:
@@ -148,16 +149,18 @@ def _polarity_of(flow: Array, rate_hz: float) -> Polarity | None:
     return ("positive" if cues.mean() > 0 else "negative") if clear else None
 
 
-def _not_recoveries(slope: Array, rises: Array, stops: Array) -> Array:
+def _not_recoveries(slope: Array, rises: Array, stops: Array, rate_hz: float) -> Array:
     """In a long pause a thermistor cools and settles, so two rises come with no exhalation between.
 
-    The inhalation is the later one, unless that is much the smaller.
+    The inhalation is the later one, unless that is much the smaller. Pauses are a habit: one such
+    pair alone is more likely two inhalations.
     """
     level = np.append(0, np.cumsum(slope))
     sizes = level[stops] - level[rises]
     warming = level[stops[:-1]] - level[rises[1:]]
-    recovery = (warming < 0.2 * sizes[:-1]) & (sizes[1:] > 0.5 * sizes[:-1])
-    return np.delete(rises, np.flatnonzero(recovery))
+    pairs = np.flatnonzero((warming < 0.2 * sizes[:-1]) & (sizes[1:] > 0.5 * sizes[:-1]))
+    near = np.diff(rises[pairs], prepend=-np.inf, append=np.inf) < _HABIT_S * rate_hz
+    return np.delete(rises, pairs[near[:-1] | near[1:]])
 
 
 def _after_pause(upstroke: Array) -> Array:

@@ -68,6 +68,15 @@ def test_a_thermistor_that_settles_in_a_long_pause_gives_no_extra_breath(lag_ms)
     assert found[(found > 0.1) & (found < 9.6)] == pytest.approx(true[1:], abs=0.015)
 
 
+def test_a_thermistor_shows_two_inhalations_that_come_with_no_exhalation_between():
+    lobe = np.sin(np.pi * np.arange(120) / 120)
+    breaths = np.tile(np.r_[lobe, -lobe], 10)
+    flow = np.r_[breaths, lobe, np.zeros(80), lobe, -2 * lobe, breaths]
+    options = {"rate_hz": 1000, "sensor": "thermistor", "polarity": "positive"}
+    found = sniff.inhalation_onsets(lagged(flow, 2000), **options)
+    assert found[(found > 2.3) & (found < 2.7)] == pytest.approx([2.4, 2.6], abs=0.015)
+
+
 def test_a_known_lag_is_undone_even_without_a_pause():
     flow, true = paused_breaths(0)
     found = sniff.inhalation_onsets(lagged(flow, 40), rate_hz=1000, sensor="thermistor", lag_s=0.04)
