@@ -11,6 +11,7 @@ from rigctl.model import streams
 from rigctl.model.events import Burst, End, Event, FinishReason, Gap, Note, encode
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, Channel, Stream
+from rigctl.model.units import units_of
 from rigctl.storage import StreamWriter, nodes
 from rigctl.storage.array import StoredArray
 from rigctl.storage.create import create_segment, segment_path
@@ -112,8 +113,9 @@ class SegmentWriter:
         self, made: list[Stream], picks: dict[str, Pick], movies: list[Movie], offset_s: float
     ) -> None:
         names = [channel.name for stream in made for channel in stream.channels]
-        if twice := next((name for name, n in Counter(names).items() if n > 1), None):
-            raise InputError(f'Two imported columns would both be named "{twice}". Rename one.')
+        b_units = [units_of(c.name)[1] for s in made for c in s.channels if c.kind == "electrode"]
+        if twice := next((name for name, n in Counter(names + b_units).items() if n > 1), None):
+            raise InputError(f'Two columns or units would both be named "{twice}". Rename one.')
         if self._index and [s.name for s in made] + names != self._names:
             path = picks.get("spikes", next(iter(picks.values()))).table.path
             raise InputError(f"{path} differs from the first file in its columns.")
