@@ -187,6 +187,3 @@ def _is_row_index(column: Column) -> bool:
 
 def has_numbers(column: Column) -> bool:
     return any(np.isfinite(rows).any() for rows in blocks([column]))
-
-
-_has_numbers = has_numbers  # until waveforms.py takes the public name
