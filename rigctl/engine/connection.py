@@ -76,6 +76,7 @@ class Connection:
         self._closed = self._connected = False
         self._signals = {name: threading.Event() for name in ("warm", "awake", "stopped")}
         self._stops, self._thread = 0, threading.local()
+        self._guards: list[int] = []  # the count of stops at which each one was made
         self._backend: Backend | None = None
         self._wire: WireSpec = None
         self._stack = ExitStack()
@@ -133,14 +134,14 @@ class Connection:
         @contextmanager
         def guard() -> Iterator[None]:
             self._thread.stops = stops
+            self._guards.append(stops)
             try:
                 self._require_open()
                 yield
             finally:
                 del self._thread.stops
-                # A recording that was just starting has missed the stop.
-                if stops != self._stops and self.state == State.RECORDING and self._run:
-                    self._run.stop()
+                self._repeat_stop()
+                self._guards.remove(stops)
 
         return guard()
 
@@ -185,6 +186,8 @@ class Connection:
     def _hear(self, role: str, name: str, *args: Any) -> None:
         if name in self._signals:
             self._signals[name].set()
+        elif name == "began":
+            self._repeat_stop()
         elif name == "alarm":
             self.alarms.append(args[0])
         elif name == "gone" and role == "source":
@@ -195,6 +198,12 @@ class Connection:
         if self._run and not self._run.done:
             self._alarms_handed_on = len(self.alarms)
             self._run.hear(role, name, *args)
+
+    def _repeat_stop(self) -> None:
+        """A recording that a stopped thread was just starting has missed the stop."""
+        missed = any(stops != self._stops for stops in self._guards.copy())
+        if missed and self.state == State.RECORDING and self._run:
+            self._run.stop()
 
     def _source_gone(self, worker: Worker) -> str:
         message = worker.why_gone()

@@ -1,8 +1,10 @@
+import threading
+
 import numpy as np
 import pytest
 
 import rigctl
-from rigctl.engine import health
+from rigctl.engine import engine, health
 from rigctl.engine.connection import Stopped
 
 
@@ -38,3 +40,18 @@ def test_the_last_seconds_equal_a_recording_and_a_stop_divides_them(mouse_rig, t
     assert np.array_equal(recent.signal("sniff")[first : first + len(sniff)], sniff)
     assert short.duration_s == 2
     assert np.isfinite(short.frame_times_s).sum() > 100
+
+
+def test_a_stop_reaches_a_recording_that_starts_after_it(fly_rig, tmp_path, monkeypatch):
+    """Commissioning waits for its own recordings, so the stop cannot be left until it returns."""
+    create = engine.create_segment
+
+    def slow_disk(*args):
+        stopper = threading.Thread(target=rig.stop)
+        stopper.start()
+        stopper.join()
+        return create(*args)
+
+    monkeypatch.setattr(engine, "create_segment", slow_disk)
+    with rigctl.connect(fly_rig, sim=True, speed="max", seed=1) as rig, rig.until_stopped():
+        assert rig.record(tmp_path / "s.zarr", 20).finish_reason == "aborted"
