@@ -2,7 +2,11 @@
 
 import os
 import shutil
-from dataclasses import dataclass, replace
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +14,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 from pydantic.json_schema import GenerateJsonSchema
+from tomlkit.exceptions import TOMLKitError
 
 from rigctl.analysis.arrays import Array
 from rigctl.config import files, registry
@@ -82,26 +87,31 @@ def blank(kind: str, folder: Path) -> tuple[Draft, Keys]:
 
 
 def save(draft: Draft, path: Path) -> Draft:
-    """Write only what has changed, so that comments, and edits made elsewhere, stay."""
+    """Write only what has changed, so that comments stay. Gives what the file now holds.
+
+    Its own file also keeps edits made elsewhere. A new file holds just what the form does.
+    """
     if path != draft.path or draft.saved is None:
         refuse_existing(path)
     original = draft.path.read_bytes() if draft.saved and draft.path.exists() else b""
     try:
-        document = tomlkit.parse(original.decode("utf-8-sig").replace("\r\n", "\n"))
+        held = tomllib.loads(text := original.decode("utf-8-sig").replace("\r\n", "\n"))
     except ValueError as error:
         raise InputError(f"{draft.path} has been changed, and is no longer TOML: {error}") from None
-    _merge(document, (draft.saved or {}) if original else {}, draft.keys)
+    text = _edited(
+        text, (draft.saved or {}) if original and path == draft.path else held, draft.keys
+    )
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
         newline = "\r\n" if b"\r\n" in original else "\n"
         with partial.open("w", encoding="utf-8", newline=newline) as file:
-            file.write(document.as_string())
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
         patiently(partial.replace, path)
     finally:
         partial.unlink(missing_ok=True)
-    return replace(draft, path=path, saved=draft.keys)
+    return Draft(path, keys := files.read_toml(path, "protocol"), keys)
 
 
 def check(draft: Draft, rig: Rig, seed: int, folder: Path) -> tuple[plan.Plan, int]:
@@ -137,15 +147,33 @@ def _schema(kind: str) -> Keys:
     return schema
 
 
-def _merge(table: Any, before: Keys, after: Keys) -> None:
+def _edited(text: str, before: Keys, after: Keys) -> str:
+    """A new [table] among dotted keys would take in those below it, so the text is read back."""
+    _merge(wanted := tomllib.loads(text), before, after, deepcopy)
+    for style in (deepcopy, _inline):
+        with suppress(ValueError, LookupError, TOMLKitError):
+            _merge(document := tomlkit.parse(text), before, after, style)
+            if tomllib.loads(edited := document.as_string()) == wanted:
+                return edited
+    return tomlkit.dumps(wanted)
+
+
+def _inline(value: Any) -> Any:
+    (array := tomlkit.array()).append(value)
+    return array.item(0)
+
+
+def _merge(table: Any, before: Keys, after: Keys, style: Callable[[Any], Any]) -> None:
     for key in before.keys() - after.keys():
-        if isinstance(before[key], dict) and isinstance(table.get(key), dict):
-            _merge(table[key], before[key], {})
+        held = table.get(key)
+        if isinstance(before[key], dict) and isinstance(held, dict) and held != before[key]:
+            _merge(table[key], before[key], {}, style)
             if table[key]:
                 continue
         table.pop(key, None)
     for key, value in after.items():
         if isinstance(value, dict) and isinstance(table.get(key), dict):
-            _merge(table[key], before[key] if isinstance(before.get(key), dict) else {}, value)
+            was = before[key] if isinstance(before.get(key), dict) else {}
+            _merge(table[key], was, value, style)
         elif key not in before or before[key] != value:
-            table[key] = value
+            table[key] = style(value)

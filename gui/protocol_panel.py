@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -181,7 +182,18 @@ class ProtocolPanel(Panel):
             path = path if path.suffix == ".toml" else path.with_name(f"{path.name}.toml")
             self.form.move_to(path.parent)
             self._edited()
-            self.desk.side.do(protocol_file.save, self.desk.draft, path, then=self._saved)
+            draft, written = self.desk.draft, partial(self._written, self.form, self.desk.draft)
+            self.desk.side.do(protocol_file.save, draft, path, then=written)
+
+    def _written(self, form: Form, asked: Draft, saved: Draft) -> None:
+        if form is self.form and (draft := self.desk.draft):
+            # The form must not pass for saved while its file says something else.
+            if saved.keys != asked.keys and draft.keys == asked.keys:
+                self._show(None)
+                self.load(saved.path)
+                self.desk.news = f"{saved.path.name} had other changes, which the form now shows."
+            else:
+                self._saved(saved)
 
     def _saved(self, saved: Draft) -> None:
         if (draft := self.desk.draft) and saved.saved:

@@ -136,9 +136,13 @@ def test_saving_keeps_comments_line_ends_and_edits_made_elsewhere(tmp_path, star
     path.write_bytes(path.read_bytes().replace(b"interval_s = 5", b"interval_s = 9"))
     keys = {k: v for k, v in draft.keys.items() if k != "step_s"} | {"repeats": 4, "odor": "é"}
     keys["analysis"] = {"lnp": {"kernel_s": 0.25}, "spikes": {"threshold_sd": 6}}
-    protocol_file.save(protocol_file.Draft(path, keys, draft.saved), path)
+    draft = protocol_file.Draft(path, keys, draft.saved)
+    protocol_file.save(draft, copy := tmp_path / "copy.toml")
+    assert files.read_toml(copy, "") == keys
+    copy.unlink()
 
-    assert files.read_toml(path, "") == keys | {"interval_s": 9}
+    held = protocol_file.save(draft, path).saved
+    assert files.read_toml(path, "") == held == keys | {"interval_s": 9}
     saved = path.read_bytes()
     assert all(part in saved for part in (b"# Mine", b"repeats = 4  # few", b"0.25  # short"))
     assert saved.count(b"\n") == saved.count(newline)
@@ -146,3 +150,13 @@ def test_saving_keeps_comments_line_ends_and_edits_made_elsewhere(tmp_path, star
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(InputError, match="never overwrites"):
         protocol_file.save(protocol_file.blank("staircase", tmp_path)[0], path)
+
+
+def test_a_new_table_does_not_take_in_the_keys_below_a_dotted_one(tmp_path):
+    text = 'protocol = "staircase"\nanalysis.lnp.kernel_s = 0.2\nrepeats = 2  # few\n'
+    (path := tmp_path / "p.toml").write_text(text)
+    saved = tomllib.loads(text)
+    keys = saved | {"analysis": saved["analysis"] | {"spikes": {"threshold_sd": 6}}}
+    protocol_file.save(protocol_file.Draft(path, keys, saved), path)
+    assert tomllib.loads(path.read_text()) == keys
+    assert "# few" in path.read_text()
