@@ -1,5 +1,8 @@
 """Guides the user through the commissioning procedures, and shows their plots and verdicts."""
 
+from pathlib import Path
+
+from rigctl.api.commissioning import _report
 from rigctl.model.commissioning import Record
 
 from . import reading
@@ -9,7 +12,7 @@ from .panel import Panel
 from .reading import Check
 from .tables import Row, TextTable
 from .theme import CYCLE, ERROR, GREY, YELLOW
-from .widgets import Choice, Label, boxed, button, column, enable, row
+from .widgets import Choice, Label, boxed, button, column, enable, reveal, row
 
 
 class CommissionPanel(Panel):
@@ -27,7 +30,9 @@ class CommissionPanel(Panel):
         skip = button("Skip it", lambda: self._next(self._waiting[1:]))
         cancel = button("Cancel", lambda: self._next([]))
         self._guide = boxed(row(self.instructions, self.go, skip, cancel, grow=self.instructions))
-        left = boxed(column(self.table, row(self.one, self.all), self.about, grow=self.table))
+        self.show_report = button("Open the report", lambda: reveal(self.report))
+        buttons = row(self.one, self.all), self.show_report
+        left = boxed(column(self.table, *buttons, self.about, grow=self.table))
         left.setFixedWidth(42 * self.fontMetrics().horizontalAdvance("0"))
         right = column(row("Plot", self.graph, grow=self.graph), self.chart.widget, self.findings)
         right.setStretch(1, 3)
@@ -37,9 +42,18 @@ class CommissionPanel(Panel):
         self._waiting: list[Check] = []
         self._followed: set[str] = set()
         self._latest = ""
+        self._unreported: list[Record] = []
+        self.report: Path | None = None
 
     def rig_changed(self) -> None:
         self._checks, self._waiting = [], []
+        self._write_report()
+
+    def refresh_controls(self) -> None:
+        if self.changed("interrupted", self.desk.n_stops, self.desk.run):
+            self._waiting = []  # the animal may be back, so instructions must be given anew
+        if not (self._waiting or self.desk.rig.doing):  # done, stopped, cancelled or failed
+            self._write_report()
 
     def refresh(self) -> None:
         desk, engine = self.desk, self.desk.engine
@@ -52,6 +66,7 @@ class CommissionPanel(Panel):
         enable(desk.ready and not self._waiting and chosen and not chosen.lacks, self.one)
         enable(desk.ready and not self._waiting and self._checks, self.all)
         enable(desk.ready, self.go)
+        enable(self.report, self.show_report)
         if self.changed("chosen", id(chosen), self.graph.currentText()):
             self._show(chosen)
 
@@ -67,7 +82,8 @@ class CommissionPanel(Panel):
 
     def _show(self, check: Check | None) -> None:
         record = check.record if check else None
-        self.about.setText(check.about if check else "")
+        needs = f" It needs {check.lacks}." if check and check.lacks else ""
+        self.about.setText(check.about + needs if check else "")
         self.findings.fill(
             [
                 ((f.place, f.text if f.ok else f"PROBLEM: {f.text}"), None if f.ok else ERROR)
@@ -105,18 +121,29 @@ class CommissionPanel(Panel):
         (check, *rest), self._waiting = self._waiting, []
         desk, stops = self.desk, self.desk.n_stops
         self._followed.add(check.instructions)
+        self._of = desk.rig_path, desk.engine.rig.name if desk.engine else ""
 
         def done(records: list[Record]) -> None:
             self._latest, desk.news = check.name, records[0].verdict
             desk.record(desk.news)
+            self._unreported += records
             self._next(rest if desk.n_stops == stops else [])
 
         title = f"Commissioning: {check.name}" + f", and then {len(rest)} more" * bool(rest)
         desk.command(lambda rig: rig.commission([check.name], desk.rig_path), title, done)
 
+    def _write_report(self) -> None:
+        def written(path: Path) -> None:
+            self.report = path
+            self.desk.record(f"Wrote {path}")
+
+        if found := self._unreported:
+            self._unreported = []
+            self.desk.slow.do(_report, *self._of, found, then=written, title="Making the report...")
+
 
 def _row(check: Check) -> Row:
     if not (record := check.record):
-        return (check.name, f"needs {check.lacks}" if check.lacks else "not run yet"), GREY
+        return (check.name, "not for this rig yet" if check.lacks else "not run yet"), GREY
     verdict = f"{'passed' if record.passed else 'FAILED'}, {record.when:%Y-%m-%d %H:%M}"
     return (check.name, verdict), None if record.passed else ERROR

@@ -8,8 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from PyQt5.QtCore import Qt, QUrl
-from PyQt5.QtGui import QDesktopServices
+from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QLineEdit, QProgressBar, QSplitter
 
 from rigctl.api.sessions import exclude
@@ -20,7 +19,7 @@ from .desk import Desk
 from .panel import Panel
 from .start import open_session
 from .tables import TrialTable
-from .widgets import Choice, Label, Line, Text, button, enable, pick, row
+from .widgets import Choice, Label, Line, Text, button, enable, pick, reveal, row
 
 _SPEEDS = {f"{x:g} x": float(x) for x in (0.25, 0.5, 1, 2, 5, 10)} | {"Fastest": math.inf}
 _FORMATS = {"NWB": ("nwb", ".nwb"), "MATLAB": ("mat", ".mat"), "CSV": ("csv", "-csv")}
@@ -45,7 +44,7 @@ class Review(Panel):
         self.export = button("Export...", self._export)
         self.progress = QProgressBar()
         self.cancel = button("Cancel", self.drop_work)
-        self.show_made = button("Open it", self._open_made)
+        self.show_made = button("Open it", lambda: reveal(self.made))
         split = QSplitter(Qt.Orientation.Vertical)
         split.addWidget(self.trials)
         split.addWidget(self.results)
@@ -149,11 +148,6 @@ class Review(Panel):
         if out := self._making:
             self._making = None
             self.desk.slow.cancel(lambda pid: _remove(out.with_name(f"{out.name}.{pid}.partial")))
-
-    def _open_made(self) -> None:
-        if made := self.made:
-            shown = made if made.suffix == ".html" or made.is_dir() else made.parent
-            QDesktopServices.openUrl(QUrl.fromLocalFile(str(shown.resolve())))
 
 
 def _remove(draft: Path) -> None:

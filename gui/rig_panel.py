@@ -112,7 +112,8 @@ class RigPanel(Panel):
             return (place, f"FAULT: {blamed}" if blamed else "disconnected"), ERROR
         if problem := self.desk.unhealthy.get(place):
             return (place, f"CHECK: {problem}"), ERROR
-        facts = (f"{key} {value}" for key, value in engine.devices[place].items() if value)
+        found = engine.devices[place].items()
+        facts = (key if value is True else f"{key} {value}" for key, value in found if value)
         return (place, ", ".join(["OK", *facts]).replace("_", " ")), None
 
     def _show_flow(self) -> None:

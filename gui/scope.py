@@ -15,6 +15,7 @@ from .charts import Chart, levels_of
 from .desk import Desk
 from .panel import Panel
 from .reading import is_drawn
+from .sniff_level import SniffLevel
 from .spike_scope import SpikeScope
 from .traces import Envelope, Rows
 from .widgets import Choice, button, enable, row, switch
@@ -29,7 +30,7 @@ class Scope(Panel):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.rows, self.camera = Rows("Connect a rig, or replay a session."), Camera()
-        self.spikes = SpikeScope(desk)
+        self.spikes, self.sniff = SpikeScope(desk), SniffLevel(desk.side)
         self.span, self._menu = Choice(_SPANS_S, 3), QMenu(self)
         self.span.setCurrentText("5 s")
         signals = QPushButton("Signals")
@@ -111,6 +112,7 @@ class Scope(Panel):
     def refresh(self) -> None:
         if not self.hold.isChecked():
             self.spikes.refresh()
+            self.sniff.refresh()
 
     def refresh_controls(self) -> None:
         desk = self.desk
@@ -127,6 +129,8 @@ class Scope(Panel):
     def _lay_out(self) -> None:
         chosen = [self._sources[a.data()][2] for a in self._menu.actions() if a.isChecked()]
         self.rows.lay_out(chosen, linked=False)
+        sniff = next((channel.name for channel in chosen if channel.kind == "sniff"), "")
+        self.sniff.follow(self.rows.views.get(sniff), self._sources.get(sniff))
         none = "No signal is chosen." if self._rings else "Connect a rig, or replay a session."
         self.rows.say("" if chosen else none)
         self._set_span()

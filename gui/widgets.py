@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from PyQt5.QtCore import Qt
-from PyQt5.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PyQt5.QtCore import Qt, QUrl
+from PyQt5.QtGui import QDesktopServices, QPainter, QPaintEvent, QWheelEvent
 from PyQt5.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -189,6 +189,13 @@ def pick(
         dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
     _show(dialog)
+
+
+def reveal(made: Path | None) -> None:
+    """Open a page or a folder, or else the folder that holds the file."""
+    if made:
+        shown = made if made.suffix == ".html" or made.is_dir() else made.parent
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(shown.resolve())))
 
 
 def confirm(parent: QWidget, question: str, answer: str, then: Callable[[], object]) -> None:

@@ -85,7 +85,7 @@ class Window(QMainWindow):
         self._make_docks()
         self._make_menus()
         self._make_keys()
-        self._restore()
+        self._restore_geometry()
 
         self._frames, self._leaving = 0, False
         desk.wanted.connect(self.bring)
@@ -99,7 +99,7 @@ class Window(QMainWindow):
         if title in self.docks:
             self._pages.setCurrentWidget(self._area)
             if not self._sized:  # docks take a size only once they are on the screen
-                self._size_docks()
+                self._restore_layout()
             self.docks[title].show()
             self.docks[title].raise_()
         elif self.desk.unsaved:
@@ -245,17 +245,22 @@ class Window(QMainWindow):
                 shortcut.setAutoRepeat(False)  # a foot stays on its switch for long
         app = QApplication.instance()
         assert app
-        self._app, self._emergency = app, Emergency(self.bar.stop, self.desk.stop)
+        self._app = app
+        self._emergency = Emergency(self.bar.stop, self.desk.stop, self.desk.complain)
         app.installEventFilter(self._emergency)
 
-    def _restore(self) -> None:
-        settings = self.desk.memory.settings
-        geometry, layout = (settings.value(key) for key in ("geometry", "layout"))
+    def _restore_geometry(self) -> None:
+        geometry = self.desk.memory.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize(1366, 700)
             self.setWindowState(Qt.WindowState.WindowMaximized)
-        if isinstance(layout, QByteArray):
-            self._sized = self._area.restoreState(layout, _LAYOUT_VERSION)
+
+    def _restore_layout(self) -> None:
+        layout = self.desk.memory.settings.value("layout")
+        if isinstance(layout, QByteArray) and self._area.restoreState(layout, _LAYOUT_VERSION):
+            self._sized = True
+        else:
+            self._size_docks()
 
 
 def _came_up(panel: Panel, seen: bool) -> None:

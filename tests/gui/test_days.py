@@ -120,6 +120,7 @@ def test_a_mouse_day(sit_down, tmp_path):
     user.choose_protocol("odor-panel.toml", odors="hexanal\nbenzaldehyde", repeats=3, interval_s=1)
     user.show("Rig", "Scope")
     user.click(window.rig.camera, lambda: window.scope.camera.picture.image is not None)
+    user.sees(window.scope.sniff.line.isVisible)
     assert [state for (_, state), _ in window.rig.devices.rows if state[:2] != "OK"] == []
 
     user.show("Mouse")
@@ -202,3 +203,5 @@ def test_a_fault_raises_an_alarm_and_the_run_resumes_after_reconnecting(sit_down
     user.lets_pass(1)
     assert fly.safe_since()
     assert [r.procedure for r in rigctl.load_rig(desk.rig_path).commissioning] == ["wiring"]
+    user.sees(panel.show_report.isEnabled)
+    assert "wiring" in panel.report.read_text(encoding="utf-8").lower()

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rigctl.engine.rings import Ring
 from rigctl.gui import audio, roi_tools
 from rigctl.gui.charts import outlines
+from rigctl.gui.sniff_level import gate_level
 from rigctl.gui.traces import Envelope
 from rigctl.model.streams import Channel, sampled
 
@@ -67,3 +68,13 @@ def test_rois_are_moved_erased_and_outlined_by_whole_pixels():
     square = roi_tools.lasso(labels.shape, np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
     more = roi_tools.with_new_ids(fewer, roi_tools.added(fewer, square), 9)
     assert dict(zip(*np.unique(more, return_counts=True), strict=True)) == {0: 52, 4: 4, 10: 8}
+
+
+def test_the_sniff_level_is_the_one_that_the_gate_used(mouse_session):
+    channel, rate_hz = mouse_session.channels["sniff"], mouse_session.rate_hz("sniff")
+    segment = mouse_session.segments[0]
+    opening = segment.log.openings[-1]
+    signal = segment.signal("sniff", max(opening.trigger_s - 10, 0), opening.trigger_s)
+    level = gate_level(signal, rate_hz, channel)
+    assert abs(level - opening.threshold_v) < 0.05 * np.ptp(signal)
+    assert gate_level(np.zeros_like(signal), rate_hz, channel) is None

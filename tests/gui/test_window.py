@@ -23,6 +23,13 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
     user.click(bar.start, lambda: "asks for 900 ppm" in bar.problem.text())
     assert not list(user.folder.glob("*.zarr"))
 
+    # Once saved, the form and its file agree, though the file was edited meanwhile.
+    path = desk.draft.path
+    path.write_text(path.read_text(encoding="utf-8") + "\n[analysis.spikes]\nthreshold_sd = 7\n")
+    user.click(window.protocol.save, lambda: desk.analysis.spikes.threshold_sd == 7)
+    assert window.protocol.form.value()["levels_ppm"] == [40, 900]
+    assert not desk.unsaved
+
     # Esc reaches the rig through an open dialog, and the puff's later steps are dropped.
     user.show("Rig")
     window.rig.seconds.setValue(50)
@@ -76,7 +83,7 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
 def test_it_fits_a_small_screen_keeps_text_plain_and_remembers_its_layout(sit_down):
     user = sit_down()
     window = user.window
-    user.show("Mouse")
+    user.show("Mouse", "Review")
     user.desk.alarm("<img src=x> " + "A long alarm. " * 200)
     user.sees(user.bar.alarm.isVisible)
     assert window.minimumSizeHint().width() <= 1280
@@ -87,11 +94,19 @@ def test_it_fits_a_small_screen_keeps_text_plain_and_remembers_its_layout(sit_do
     user.press(Qt.Key_F12, user.bar.acknowledge)
     assert not user.desk.alarms
 
+    user.pick(window.review.open, user.folder / "missing")  # a modal warning would hang here
+    assert "missing" in user.desk.problem
+    assert not QApplication.activeModalWidget()
+
     window.docks["Fly"].setFloating(True)
     window.docks["ROIs"].close()
+    user.qtbot.wait(50)
+    width = window.docks["Rig"].width()
     user.leave()
     again = sit_down()
     again.show("Scope")
+    again.qtbot.wait(50)
+    assert abs(again.window.docks["Rig"].width() - width) < 10
     assert again.window.docks["Fly"].isFloating()
     assert again.window.docks["ROIs"].isHidden()
     again.window.reset_layout()
