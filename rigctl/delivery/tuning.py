@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,7 +64,10 @@ class Tuner:
         """What square pulses rise to, per unit of their command."""
         response = self.response
         late = round(response.rise_s(0.5) * response.rate_hz)
-        answer, on = response.predict(np.pad(command, (0, late)))[late:], command > 0
+        # Serial controllers start later than the valve, which a fit takes for a negative surge.
+        both = (response, replace(response, surge=None))
+        answer = np.max([r.predict(np.pad(command, (0, late)))[late:] for r in both], axis=0)
+        on = command > 0
         # The valve cuts a steady flow, so the controller's lag takes nothing from a brief pulse.
         start_s, half_s = response.rise_s(0.05), response.rise_s(0.5)
         settling = round((start_s + 6 * (half_s - start_s)) * response.rate_hz)

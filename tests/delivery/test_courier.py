@@ -16,6 +16,7 @@ from rigctl.protocols import (
     Waveform,
     WhiteNoise,
 )
+from rigctl.protocols.starters import MOUSE
 from rigctl.sim.pid import Pid
 from rigs import deliver, drawn
 
@@ -124,6 +125,16 @@ def test_a_draught_at_the_pid_is_not_made_up_for_in_the_next_trial(fly_rig, monk
     for _, true, _ in deliver(protocol, rigctl.load_rig(fly_rig), 0):
         peaks.append(true.max())
     assert peaks == pytest.approx([80] * 3, rel=0.03)
+
+
+@pytest.mark.slow
+def test_pulses_through_serial_controllers_and_a_final_valve_reach_their_height(tmp_path):
+    rig = rigctl.load_rig(MOUSE / "rig.toml", {"camera": None})
+    protocol = ConcentrationSeries(odor="2-heptanone", levels_ppm=[6, 15], repeats=1, interval_s=1)
+    session = rigctl.run(protocol, rig, tmp_path / "s.zarr", sim=True, speed="max", seed=0)
+    true = session.as_zarr()["truth/0/concentration_ppm"][:]
+    peaks = [true[round(1000 * t.start_s) : round(1000 * t.stop_s)].max() for t in session.trials]
+    assert peaks == pytest.approx([t.params["ppm"] for t in session.trials], rel=0.1)
 
 
 def test_a_probe_that_a_valve_may_not_give_is_refused_before_the_run(fly_rig):
