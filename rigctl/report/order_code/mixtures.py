@@ -34,6 +34,7 @@ def items(data: Dataset, found: Found) -> Iterator[Item]:
     longest = sorted(paths, key=lambda path: -np.ptp(plane[tuple(path.T)], axis=0).sum())
     for path, colour in zip(longest, (RED, GREEN, ORANGE), strict=False):
         name = " to ".join(study.odors[k].name for k in path[[0, -1], 0])
+        name += f" {study.odors[path[1, 0]].at[path[1, 1]]}"
         axes[0, 2].plot(*plane[tuple(path.T)].T, "o-", ms=4, color=colour, label=name)
     axes[0, 2].legend(fontsize=6)
     titles = "5A  Each cluster", "5B  Direct", "5C  The longest series"
