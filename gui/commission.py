@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rigctl.api.commissioning import _report
+from rigctl.api.commissioning import write_report
 from rigctl.model.commissioning import Record
 
 from . import reading
@@ -139,7 +139,9 @@ class CommissionPanel(Panel):
 
         if found := self._unreported:
             self._unreported = []
-            self.desk.slow.do(_report, *self._of, found, then=written, title="Making the report...")
+            self.desk.slow.do(
+                write_report, *self._of, found, then=written, title="Making the report..."
+            )
 
 
 def _row(check: Check) -> Row:

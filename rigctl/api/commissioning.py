@@ -52,7 +52,7 @@ def commission(
     commissioning.procedures(wired, names)
     with Engine(wired, sim=sim, seed=seed, speed=speed, faults=faults) as engine:
         found = engine.commission(names, rig, confirm=confirm, on_record=on_record)
-    return Commissioned(found, _report(Path(rig), wired.name, found))
+    return Commissioned(found, write_report(Path(rig), wired.name, found))
 
 
 def fit_twin(rig: PathLike, session: PathLike | Session, vial: str) -> Commissioned:
@@ -76,7 +76,7 @@ def fit_twin(rig: PathLike, session: PathLike | Session, vial: str) -> Commissio
         )
     record = record_of_pulses(wired, name, pulses, opened.rate_hz(pid), simulated=opened.simulated)
     records.store(Path(rig), record)
-    return Commissioned([record], _report(Path(rig), wired.name, [record]))
+    return Commissioned([record], write_report(Path(rig), wired.name, [record]))
 
 
 def twin(rig: PathLike) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def twin(rig: PathLike) -> dict[str, Any]:
     return table
 
 
-def _report(rig_file: Path, name: str, found: list[Record]) -> Path | None:
+def write_report(rig_file: Path, name: str, found: list[Record]) -> Path | None:
     from rigctl.report.commissioning import items
     from rigctl.report.folder import write_folder
 
