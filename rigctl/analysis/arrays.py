@@ -1,5 +1,6 @@
 """Array types, and the checks that public functions make on their arguments."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -56,3 +57,10 @@ def envelope(values: Array, rate_hz: float, points: int = 2500) -> tuple[Array, 
     blocks = values[: len(values) // size * size].reshape(-1, size)
     times = (np.arange(len(blocks)) + 0.5) * size / rate_hz
     return times.repeat(2), np.column_stack([blocks.min(axis=1), blocks.max(axis=1)]).ravel()
+
+
+def whole(name: str, value: object, least: int = 1, most: float = float("inf")) -> int:
+    if not (isinstance(value, Real) and least <= float(value) <= most and value % 1 == 0):
+        span = f"from {least} to {most}" if most < float("inf") else f"of {least} or more"
+        raise InputError(f"{name} must be a whole number {span}, not {value}.")
+    return int(float(value))

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import finite
-from rigctl.analysis.counts import whole
+from rigctl.analysis.arrays import finite, whole
 from rigctl.analysis.fly_hash.habituation import ALPHA, BETA, TARGET_SHARE
 from rigctl.analysis.navigation_code import Environment, Movie
 from rigctl.analysis.navigation_code.comparison import Method

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, positive
-from rigctl.analysis.counts import whole
+from rigctl.analysis.arrays import Array, positive, whole
 from rigctl.errors import InputError, suggest
 
 JITTER_PX = 3

@@ -11,8 +11,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from rigctl.errors import InputError
 
-from ..arrays import Array
-from ..counts import whole
+from ..arrays import Array, whole
 
 Ties = Literal["equal", "free"]
 _EXACT = 1e-10  # a squared stress below this is as good as none
