@@ -104,7 +104,7 @@ class Analyst:
         refresh_at, busy, news = time.monotonic() + REFRESH_S, False, pipeline.news
         while busy or not feed.ended:
             if not busy:
-                self._supervisor.obey(self, 0.01)
+                self._supervisor.obey(self, 0.003)
                 awaited, self._awaited = self._awaited, None
                 feed.refresh(ended=self._sealed)
             busy = pipeline.advance()

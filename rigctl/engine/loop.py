@@ -61,7 +61,7 @@ class Loop:
         if rig.camera:
             self._bursts = BurstCounter(self._board.samples_per_tick, rig.camera.rate_hz)
         if FRAMES in rings:
-            self._background.append(Background(self._fetch, stepped=clock.stepped, period_s=0.01))
+            self._background.append(Background(self._fetch, stepped=clock.stepped, period_s=0.004))
 
     @property
     def quiet(self) -> bool:

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 import rigctl
 from accuracy import image_figures, mouse_figures, simulate
@@ -99,6 +100,7 @@ class Growing(ReadAhead):
         return self.length
 
 
+@threadpool_limits.wrap(1)  # as in the live analysis: a threaded sum rounds differently
 def test_results_come_as_the_window_closes_and_end_as_the_stored_ones(gated, tmp_path):
     segment, pipeline = gated.segments[0], Pipeline(gated, tmp_path / "derived")
     taps = {name: Growing(array) for name, array in segment.arrays.items()}
