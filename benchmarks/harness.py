@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -35,6 +36,23 @@ def until(condition, timeout_s=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
     return found
+
+
+def watching(look):
+    """An `on_progress` that calls `look(run)` every 2 ms, where it is itself called every 100."""
+    started = []
+
+    def watch(run):
+        while not run.done:
+            look(run)
+            time.sleep(0.002)
+
+    def on_progress(run):
+        if not started:
+            started.append(threading.Thread(target=watch, args=(run,)))
+            started[0].start()
+
+    return on_progress
 
 
 def as_options(overrides):

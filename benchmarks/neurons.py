@@ -16,6 +16,7 @@ import numpy as np
 
 import rigctl
 import sensilla
+from harness import watching
 from model_cells import N_LAGS, RATE_HZ, Cell
 from rigctl.analysis import lnp, spikes
 from rigctl.analysis.lnp.gain import REAL_GAIN
@@ -140,7 +141,7 @@ def latency(n_trials=100, interval_s=0.1):
     with tempfile.TemporaryDirectory() as scratch:
         files = FLY / "white-noise.toml", FLY / "rig.toml", Path(scratch) / "s.zarr"
         session = rigctl.run(
-            *files, sim=True, seed=FIRST_SEED, overrides=changes, on_progress=watch
+            *files, sim=True, seed=FIRST_SEED, overrides=changes, on_progress=watching(watch)
         )
         ends_s = [trial.stop_s for trial in session.trials if trial.status == "completed"]
     late_ms = [1000 * (shown_s.get(k + 1, np.nan) - end_s) for k, end_s in enumerate(ends_s)]

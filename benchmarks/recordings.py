@@ -55,7 +55,7 @@ def figures(folder, sessions):
     found["bulb: valve opens (s)"] = np.median([t.odor_on_s for t in bulb.trials]), 2.87
     found["bulb: inhalations"] = len(bulb.inhalation_times()), 612
     latency_s = bulb.results["glomeruli"]["odor"]["median_latency_s"]
-    found["bulb: latency, against 10% of the rise (ms)"] = 1000 * latency_s, 140
+    found["bulb: latency, against the laboratory's fitted onsets (ms)"] = 1000 * latency_s, 90
     flicker = sessions["flicker"].results["lnp"]["response"]
     found["flicker: held-out r"] = flicker["heldout_correlation"], 0.98
     for name, reference in {"acetone": 19, "linalool": 69}.items():

@@ -6,14 +6,13 @@ python benchmarks/sniff_to_result.py [TRIALS] [pcie|usb|hardware ...]     on an 
 import os
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 
 import rigctl
-from harness import Bench
+from harness import Bench, watching
 from rigctl.report import truth
 
 RIGS = {
@@ -27,22 +26,14 @@ VALVE_DELAY_MS = 8  # the emulated valve moves this long after its line
 
 def record(bench, changes):
     """The session, and the wall time at which each trial's first results reached this process."""
-    seen, watchers = {}, []
+    seen = {}
 
-    def watch(run):
-        while not run.done:
-            trial = run.results.summary.get("imaging", {}).get("trial_under_way")
-            seen.setdefault(trial, time.time())
-            time.sleep(0.002)
-
-    def on_progress(run):
-        if not watchers:
-            watchers.append(threading.Thread(target=watch, args=(run,)))
-            watchers[0].start()
+    def look(run):
+        seen.setdefault(run.results.summary.get("imaging", {}).get("trial_under_way"), time.time())
 
     os.environ.update(bench.env)
     files = bench.protocol, bench.rig, bench.out
-    return rigctl.run(*files, sim=True, seed=1, overrides=changes, on_progress=on_progress), seen
+    return rigctl.run(*files, sim=True, seed=1, overrides=changes, on_progress=watching(look)), seen
 
 
 def openings(session):

@@ -169,6 +169,8 @@ class Run:
         threading.Thread(target=self._conduct, daemon=True).start()
 
     def hear(self, role: str, name: str, *args: Any) -> None:
+        if name == "results":  # not in turn, since tuning may be busy with the trial before
+            self.results = args[0]
         self._inbox.put((role, name, args))
 
     def _tell(self, name: str, *args: Any) -> None:
@@ -248,7 +250,6 @@ class Run:
         self.alarms.append(text)
 
     def _on_results(self, results: Results) -> None:
-        self.results = results
         self.alarms += [a for a in results.summary.get("alarms", ()) if a not in self.alarms]
 
     def _on_disk_full(self) -> None:

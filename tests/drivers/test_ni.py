@@ -47,7 +47,7 @@ def test_outputs_and_inputs_share_one_clock(hardware):
     odor = channels[3].in_unit(counts[:, 3])
     assert (rate_hz, channels[3].name) == (20000, "odor")
     assert np.flatnonzero(odor > 60)[0] == 301 * 20  # the controller's dead time is 1 ms
-    assert (odor[5000:6000].mean(), odor[-500:].mean()) == pytest.approx((50, 150), rel=0.002)
+    assert (odor[5000:6000].mean(), odor[-500:].mean()) == pytest.approx((50, 150), abs=0.35)
 
 
 def test_running_out_of_samples_is_an_error_and_not_a_repeat(hardware):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import rigctl
 import sensilla
@@ -177,6 +178,7 @@ class Growing(ReadAhead):
 
 
 @pytest.mark.slow
+@threadpool_limits.wrap(1)  # as in the live analysis: a threaded sum rounds differently
 def test_the_model_covers_a_trial_as_it_ends_however_short_the_interval(tmp_path):
     changes = {"fresh_trials": 4, "frozen_trials": 0, "noise_s": 2, "interval_s": 0.1}
     files = FLY / "white-noise.toml", FLY / "rig.toml", tmp_path / "s.zarr"
