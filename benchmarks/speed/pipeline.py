@@ -51,7 +51,7 @@ def heavy(folder, minutes):
     print(
         f"{session.duration_s:.0f} s, {len(session.frames)} frames, {session.rois.max()} ROIs, "
         f"{session.trials_completed} of {len(session.trials)} trials, {len(session.gaps)} gaps; "
-        f"at most {ours:.0f} MB and {rings_mb:.0f} MB of rings; results {', '.join(thirds)} s "
+        f"at most {ours:.0f} MB and {rings_mb:.0f} MB of rings; listed {', '.join(thirds)} s "
         f"after the window in each third; alarms: {run.alarms}"
     )
 
