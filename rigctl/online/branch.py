@@ -4,12 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from rigctl.model.results import Results
-from rigctl.model.streams import Stream
 from rigctl.storage.derived import DerivedWriter
 from rigctl.storage.session import Session
 
-from .detectors import Detector
-from .feed import Feed, Times
+from .feed import Feed
 
 
 class Branch(ABC):
@@ -42,12 +40,3 @@ class Branch(ABC):
 
     @abstractmethod
     def report(self, results: Results, *, final: bool) -> None: ...
-
-    def _detect(self, detector: Detector, stream: Stream) -> Times:
-        def step() -> bool:
-            if (times := detector.advance()) is not None:
-                self._writer.append(self._feed.segment, stream, times)
-            return times is not None
-
-        self._steps.append(step)
-        return detector.times
