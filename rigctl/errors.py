@@ -57,5 +57,5 @@ def extra(module: str, name: str) -> Any:
     except ImportError:
         raise DeviceError(
             f"it needs the {name} extra. In rigctl's folder, run "
-            f'`python -m pip install ".[{name}]"`.'
+            f'`python -m pip install -e ".[{name}]"`.'
         ) from None

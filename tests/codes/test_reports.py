@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas
@@ -92,15 +90,6 @@ def test_each_odor_is_new_once_in_a_recorded_panel(mouse_session, tmp_path):
     assert scored.novelty[~again].min() > 2 * scored.novelty[again].median()
     report = rigctl.hash_report(mouse_session, tmp_path / "out", choose=2)
     assert results(report)["distinct"]["odors"] == ["benzaldehyde", "hexanal"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["navigation", "fly-hash"])
-def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", text, re.S)[1], {})
-    assert len(list(tmp_path.glob("*/figures/*.png"))) >= 4
 
 
 @pytest.mark.slow

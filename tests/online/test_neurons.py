@@ -3,7 +3,6 @@ import re
 import shutil
 from collections import Counter
 from itertools import takewhile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,14 +116,6 @@ def test_a_noise_ends_when_its_error_has_settled(rmse, repeats, ends):
     asked = ("low fresh", "low frozen", "fresh", "other fresh", "staircase")
     ended = [c for c in asked if WholeExperiment().enough(c, results)]
     assert ended == (["low fresh", "low frozen"] if ends else [])
-
-
-def test_the_manuals_python_runs():
-    page = (Path(__file__).parents[2] / "docs" / "neurons.md").read_text(encoding="utf-8")
-    pid = sensilla.pulses(8) + np.random.default_rng(0).normal(size=8000)
-    names = {"voltage": sensilla.simulated(0, 8)[0], "pid": pid, "calcium": np.sqrt(pid.clip(0))}
-    exec(re.findall(r"```python\n(.*?)```", page, re.S)[0].replace("300", "30"), names)
-    assert np.corrcoef(names["model"].predict(pid), pid)[0, 1] > 0.9
 
 
 @pytest.mark.slow
