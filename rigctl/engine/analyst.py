@@ -18,6 +18,7 @@ from .link import Supervisor, serve
 from .rings import Address, Ring, Rings
 
 REFRESH_S = 1.0
+_REFRESH_SHARE = 0.02  # of the time, at most: results grow with trials, conditions and ROIs
 
 
 class LiveTap:
@@ -115,10 +116,12 @@ class Analyst:
             due = time.monotonic() >= refresh_at
             if (due or (pipeline.news != news and not busy)) and not feed.ended:
                 news = pipeline.news
-                self._supervisor.tell("results", results := pipeline.results(final=False))
+                results, began_s = pipeline.results(final=False), time.thread_time()
+                self._supervisor.tell("results", results)
                 if due:
-                    refresh_at = time.monotonic() + REFRESH_S
                     pipeline.save(results, complete=False)
+                    cost_s = time.thread_time() - began_s
+                    refresh_at = time.monotonic() + max(REFRESH_S, cost_s / _REFRESH_SHARE)
         pipeline.end()
         self._carried = None if self._last else (path, pipeline)
         if self._last:
