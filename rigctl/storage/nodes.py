@@ -16,7 +16,7 @@ from rigctl.model.streams import Stream
 METADATA = "zarr.json"
 _CHECKSUM = "metadata_crc32"
 CHUNK_S = 0.5
-_MAX_CHUNK_BYTES = 16 << 20
+_MAX_CHUNK_BYTES = 8 << 20  # larger buffers are mapped and zeroed anew for every chunk
 _SPARSE_CHUNK_BYTES = 64 << 10
 # Windows refuses to replace or open a file while another process has it open.
 _PATIENCE_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
