@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import fft, ndimage, optimize
+from scipy import fft, ndimage, optimize, sparse
 
 from rigctl.errors import InputError
 
@@ -79,14 +79,16 @@ def match_rois(resting: Array, labels: Array, other_resting: Array, other_labels
     pulled = find_pose(resting, other_resting).pull(other_labels)
     ours, theirs = rois.ids(labels), rois.ids(other_labels)
     both = (labels > 0) & (pulled > 0)
-    shared = np.zeros((len(ours), len(theirs)))
-    np.add.at(
-        shared, (np.searchsorted(ours, labels[both]), np.searchsorted(theirs, pulled[both])), 1
-    )
-    shared /= np.minimum.outer(rois.areas(labels, ours), rois.areas(other_labels, theirs))
-    mine, other = optimize.linear_sum_assignment(shared, maximize=True)
-    matched = np.full(len(ours), -1)
-    matched[mine] = np.where(shared[mine, other] >= 0.5, other, -1)
+    places = np.searchsorted(ours, labels[both]), np.searchsorted(theirs, pulled[both])
+    pairs = sparse.coo_array((np.ones(both.sum()), places), (len(ours), len(theirs)))
+    pairs.sum_duplicates()
+    mine, other = pairs.coords
+    smaller = np.minimum(rois.areas(labels, ours)[mine], rois.areas(other_labels, theirs)[other])
+    shares, matched, taken = pairs.data / smaller, np.full(len(ours), -1), set()
+    for k in np.argsort(-shares, kind="stable")[: np.sum(shares >= 0.5)]:
+        if matched[mine[k]] < 0 and other[k] not in taken:
+            matched[mine[k]] = other[k]
+            taken.add(other[k])
     return matched
 
 

@@ -16,7 +16,9 @@ _RESPONSE_Z = 5.5
 
 
 def ids(labels: Array) -> Array:
-    return np.unique(labels[labels > 0])
+    flat = labels.ravel()
+    found = np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]])  # one pixel of each run
+    return found[found > 0]
 
 
 def centres(labels: Array) -> Array:
@@ -95,9 +97,12 @@ def merged(labels: Array, others: Array) -> Array:
 
 def with_disc(labels: Array, row: float, column: float, diameter_px: float) -> Array:
     """`labels` with a new ROI on the free pixels of a disc."""
-    rows, columns = np.ogrid[: labels.shape[0], : labels.shape[1]]
-    inside = np.hypot(rows - row, columns - column) <= diameter_px / 2
-    return np.where(inside & (labels == 0), labels.max() + 1, labels)
+    reach, changed = diameter_px / 2, labels.copy()
+    top, left = (max(int(at - reach), 0) for at in (row, column))
+    near = changed[top : top + int(diameter_px) + 2, left : left + int(diameter_px) + 2]
+    rows, columns = np.ogrid[top : top + near.shape[0], left : left + near.shape[1]]
+    near[(np.hypot(rows - row, columns - column) <= reach) & (near == 0)] = labels.max() + 1
+    return changed
 
 
 class RoiMeans:

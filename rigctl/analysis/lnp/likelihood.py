@@ -104,7 +104,7 @@ class _Rows:
     def misfit(self, values: Array) -> float:
         """Minus the log-likelihood, up to a constant."""
         if self.row_s:
-            fired = np.flatnonzero(self.response)
+            fired = np.flatnonzero(self.response > 0)
             return float(values.sum() - self.response[fired] @ np.log(values[fired])) * self.row_s
         return float(np.sum((self.response - values) ** 2) / (2 * self.noise))
 

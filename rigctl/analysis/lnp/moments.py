@@ -45,8 +45,9 @@ class Moments:
         """
         factors = stimulus.astype(np.float32) if quick else stimulus
         y = response[n_lags - 1 :]
-        sum_xxy, bins = np.zeros((n_lags, n_lags)), np.flatnonzero(y)
+        sum_xxy = np.zeros((n_lags, n_lags))
         if spiking:
+            bins = np.flatnonzero(y != 0)
             windows, sum_xy = lagged(factors, n_lags)[:, ::-1], np.zeros(n_lags)
             for start in range(0, len(bins), _WINDOWS_PER_PRODUCT):
                 some = bins[start : start + _WINDOWS_PER_PRODUCT]

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from rigctl.errors import InputError
 
 from ..arrays import Array, whole
+from ..threads import one_thread
 
 Ties = Literal["equal", "free"]
 _EXACT = 1e-10  # a squared stress below this is as good as none
@@ -52,6 +53,7 @@ def embed(distances: ArrayLike, *, n_dims: int, ties: Ties = "equal") -> Embeddi
     return embeddings(distances, [n_dims], ties=ties, tolerance=1e-7)[n_dims]
 
 
+@one_thread()
 def embeddings(
     distances: ArrayLike, dims: Iterable[int], *, ties: Ties, tolerance: float = 1e-5
 ) -> dict[int, Embedding]:
