@@ -24,16 +24,19 @@ ODORS = ["ethyl butyrate", "2-heptanone", "hexanal", "benzaldehyde"]
 VALVE_DELAY_MS = 8  # the emulated valve moves this long after its line
 
 
-def record(bench, changes):
-    """The session, and the wall time at which each trial's first results reached this process."""
-    seen = {}
+def noting(seen):
+    """An `on_progress` that notes when each trial's first results reach this process."""
 
     def look(run):
         seen.setdefault(run.results.summary.get("imaging", {}).get("trial_under_way"), time.time())
 
+    return watching(look)
+
+
+def record(bench, changes):
     os.environ.update(bench.env)
-    files = bench.protocol, bench.rig, bench.out
-    return rigctl.run(*files, sim=True, seed=1, overrides=changes, on_progress=watching(look)), seen
+    files, seen = (bench.protocol, bench.rig, bench.out), {}
+    return rigctl.run(*files, sim=True, seed=1, overrides=changes, on_progress=noting(seen)), seen
 
 
 def openings(session):

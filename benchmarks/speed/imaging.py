@@ -6,10 +6,11 @@ from scipy import fft, ndimage
 from skimage.registration import phase_cross_correlation
 
 from rigctl.analysis import motion, rois
+from rigctl.analysis.threads import one_thread
 
 from . import RNG, race
 
-SIDE, FRAMES, ROIS = 512, 20, 500
+SIDE, FRAMES, ROIS = 512, 50, 500
 
 
 def movie():
@@ -23,6 +24,7 @@ def movie():
     return template.astype(np.float32), RNG.poisson(moved).astype(np.uint16), shifts
 
 
+@one_thread()  # as in the analysis process, and for the peers too
 def main():
     labels = np.zeros((SIDE, SIDE), int)
     for row, column in RNG.uniform(0, SIDE, (ROIS, 2)):

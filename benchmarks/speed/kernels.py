@@ -48,9 +48,15 @@ def poisson_fit(minutes):
         options = {"regularizer": "Ridge", "regularizer_strength": 1e-5, "solver_name": "LBFGS"}
         return nemos.glm.GLM(**options).fit(ready, counts[:n])
 
-    ready, held_out = design(x[:n]), design(x[n:])  # not timed, though ours includes it
+    ready, held_out = design(x[:n]), design(x[n:])  # ours always includes that work
     title = f"Poisson LNP fit, {minutes} min, 256 lags"
     race(f"{title}, fixed penalty", ours, "scikit-learn", by_sklearn)
+    race(
+        f"{title}, fixed penalty",
+        ours,
+        "scikit-learn, with its design",
+        lambda: (design(x[:n]), by_sklearn()),
+    )
     race(f"{title}, fixed penalty", ours, "nemos", by_nemos, rounds=3)
     race(f"{title}, with our penalty search", lambda: ours(None), "scikit-learn", by_sklearn)
     for name, mean in (

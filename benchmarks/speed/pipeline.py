@@ -1,17 +1,22 @@
 """The whole pipeline in real time, and how far simulation and replay run ahead of it.
 
-RIGCTL_MINUTES=10 python benchmarks/peers.py pipeline      needs 5.5 GB of disk for each minute
+It runs for 10 minutes, or for RIGCTL_MINUTES, and needs 4 GB of disk for each.
 """
 
 import os
 import tempfile
 import time
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
 import rigctl
 from endurance import Monitor
+from harness import Bench
+from sniff_to_result import ODORS, noting, result_delays_ms, spread
+
+from . import SEED
 
 HEAVY = {
     "daq.rate_hz": 20000,
@@ -23,37 +28,26 @@ HEAVY = {
 
 
 def heavy(folder, minutes):
-    rigctl.init("mouse", folder)
-    changes = {
-        "repeats": 1000,
-        "after_s": 4,
-        "interval_s": 0.5,
-        "analysis.glomeruli.roi_diameter_px": 13,
-    }
-    protocol = rigctl.load_protocol(folder / "odor-panel.toml", changes)
-    lags_s, seen = [], {}
-
-    def watch(run):
-        monitor(run)
-        for trial in run.results.summary.get("imaging", {}).get("trials", []):
-            if trial["trial"] not in seen:
-                seen[trial["trial"]] = True
-                lags_s.append(run.elapsed_s - trial["inhalation_s"] - 0.4)
-
-    with rigctl.connect(rigctl.load_rig(folder / "rig.toml", HEAVY), sim=True, seed=7) as rig:
-        monitor = Monitor()
-        run = rig.start(protocol, folder / "s.zarr", max_trials=round(minutes * 60 / 6.8))
-        session = run.wait(watch)
+    """Trials follow each other at once, so the camera hardly rests."""
+    changes = {"repeats": 1000, "after_s": 9, "interval_s": 0.2, "odors": ODORS}
+    changes |= {"preload_s": 0.55, "analysis.glomeruli.roi_diameter_px": 13}
+    bench = Bench(folder / "mouse", "mouse")
+    os.environ.update(bench.env)
+    protocol, seen = rigctl.load_protocol(bench.protocol, changes), {}
+    with rigctl.connect(rigctl.load_rig(bench.rig, HEAVY), sim=True, seed=SEED) as rig:
+        monitor, note_results = Monitor(), noting(seen)
+        run = rig.start(protocol, bench.out, max_trials=ceil(minutes * 60 / 10.75))
+        session = run.wait(lambda run: (monitor(run), note_results(run)))
         rings_mb = sum(ring.memory.size for ring in rig.rings.values()) / 1e6
     monitor.report(1, "second")
     ours = np.array(monitor.rows)[:, 1:5].sum(axis=1).max()
-    thirds = [f"{np.median(part):.2f}" for part in np.array_split(lags_s, 3)]
     print(
         f"{session.duration_s:.0f} s, {len(session.frames)} frames, {session.rois.max()} ROIs, "
         f"{session.trials_completed} of {len(session.trials)} trials, {len(session.gaps)} gaps; "
-        f"at most {ours:.0f} MB and {rings_mb:.0f} MB of rings; listed {', '.join(thirds)} s "
-        f"after the window in each third; alarms: {run.alarms}"
+        f"at most {ours:.0f} MB and {rings_mb:.0f} MB of rings"
     )
+    for k, third in enumerate(np.array_split(list(result_delays_ms(session, bench, seen)), 3), 1):
+        print(f"  window's last frame to results, third {k}: {spread(third)}")
 
 
 def ahead(folder, kind, protocol, changes):
@@ -64,7 +58,7 @@ def ahead(folder, kind, protocol, changes):
         folder / "rig.toml",
         folder / "s.zarr",
         sim=True,
-        seed=7,
+        seed=SEED,
         speed="max",
         overrides=changes,
     )
@@ -86,4 +80,4 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             ahead(Path(scratch), kind, protocol, changes)
     with tempfile.TemporaryDirectory() as scratch:
-        heavy(Path(scratch), float(os.environ.get("RIGCTL_MINUTES", "2")))
+        heavy(Path(scratch), float(os.environ.get("RIGCTL_MINUTES", "10")))

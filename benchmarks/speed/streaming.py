@@ -4,8 +4,6 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from time import process_time
-from timeit import timeit
 
 import acquire_zarr as aqz
 import numpy as np
@@ -25,7 +23,6 @@ def streaming(folder):
             for frame in (frame for _ in range(40) for frame in frames):
                 writer.append(frame[None])
         os.sync()
-        shutil.rmtree(path)
 
     def peer():
         axes = [("t", aqz.DimensionType.TIME, 0, 32, 1)]
@@ -47,15 +44,23 @@ def streaming(folder):
             stream.append(frame)
         stream.close()
         os.sync()
-        shutil.rmtree(path)
 
-    race("Storing 2,000 frames of 512 x 512", ours, "acquire-zarr", peer)
-    gigabytes = 40 * frames.nbytes / 1e9
-    costs = [
-        [timeit(work, timer=process_time, number=1) for work in (ours, peer)] for _ in range(3)
-    ]
-    mine, theirs = np.median(costs, axis=0) / gigabytes
-    print(f"CPU per GB: {mine:.2f} s; acquire-zarr {theirs:.2f} s; {theirs / mine:.1f}x")
+    def plain():
+        with (folder / "frames.raw").open("wb") as file:
+            for _ in range(40):
+                file.write(frames)
+        os.sync()
+
+    def clear():
+        shutil.rmtree(folder)
+        folder.mkdir()
+        os.sync()
+
+    title, gigabytes = "Storing 2,000 frames of 512 x 512", 40 * frames.nbytes / 1e9
+    (wall_s, mine), (_, theirs) = race(title, ours, "acquire-zarr", peer, 9, clear) / gigabytes
+    print(f"  {1 / wall_s:.2f} GB/s")
+    print(f"  CPU per GB: {mine:.2f} s; acquire-zarr {theirs:.2f} s; {theirs / mine:.1f}x")
+    race(title, ours, "one plain file", plain, 5, clear)
 
 
 def main():
