@@ -11,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rigctl.analysis.arrays import Array
 from rigctl.model.base import TICK_HZ, FilePath, ticks
-from rigctl.model.protocol import Carrier, Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Carrier, Phase, Trial
 
 from .waveform import WaveformProtocol, in_blocks
 
@@ -33,7 +33,9 @@ class Waveform(WaveformProtocol):
     bandwidth_hz: float = Field(100, ge=1, le=100, description="Tuning rounds it to this.")
     carrier: Carrier = Field("complementary", description="Or the air flow stays fixed.")
     use: Literal["fit", "test"] | None = Field(None, description="Its part in the LNP model.")
-    repeats: int = Field(10, ge=1, description="Blocks, each with every waveform in a new order.")
+    repeats: int = Field(
+        10, ge=1, le=MAX_TRIALS, description="Blocks, each with every waveform in a new order."
+    )
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

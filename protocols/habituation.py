@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rigctl.model.panel import BLANK, Dilution, Stimulus
-from rigctl.model.protocol import Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
 
 from .pulses import Pulses
 from .waveform import in_blocks
@@ -24,11 +24,15 @@ class Habituation(Pulses):
     target: str = Field(min_length=1, description="The other odor, on another odor line.")
     dilution: Dilution = Field(0.05, description="The share of the flow through the vials.")
     target_share: Dilution = Field(0.2, description="The target's part of the mixture.")
-    repeats: int = Field(4, ge=2, description="Of each probe before, and of the mixture after.")
-    exposures: int = Field(15, ge=2, description="Long pulses of the background.")
+    repeats: int = Field(
+        4, ge=2, le=MAX_TRIALS, description="Of each probe before, and of the mixture after."
+    )
+    exposures: int = Field(15, ge=2, le=MAX_TRIALS, description="Long pulses of the background.")
     exposure_s: float = Field(5.0, ge=1, le=600, description="The length of each.")
     exposure_gap_s: float = Field(1.5, ge=0, le=600, description="Clean air after each.")
-    recovery_probes: int = Field(8, ge=0, description="Short pulses of the background at the end.")
+    recovery_probes: int = Field(
+        8, ge=0, le=MAX_TRIALS, description="Short pulses of the background at the end."
+    )
     recovery_interval_s: float = Field(20.0, ge=0, le=600, description="Clean air before each.")
 
     @model_validator(mode="after")

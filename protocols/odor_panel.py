@@ -13,7 +13,7 @@ from rigctl.delivery import loadings
 from rigctl.errors import InputError
 from rigctl.model.base import FilePath
 from rigctl.model.panel import BLANK, Dilution, Panel, PanelProtocol, Stimulus
-from rigctl.model.protocol import Trial
+from rigctl.model.protocol import MAX_TRIALS, Trial
 
 from .pulses import Pulses
 from .waveform import in_blocks
@@ -29,7 +29,7 @@ class OdorPanel(Pulses, PanelProtocol):
     dilutions: list[Dilution] = Field(
         [0.05], min_length=1, description="Shares of the total flow, for stimuli without their own."
     )
-    repeats: int = Field(10, ge=1, description="The number of blocks.")
+    repeats: int = Field(10, ge=1, le=MAX_TRIALS, description="The number of blocks.")
     blanks_per_block: int = Field(1, ge=0, le=100, description="Trials without odor.")
     blank_vial: str | None = Field(None, description="A solvent vial. Default: plain clean air.")
     stop_at_confidence: float | None = Field(

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.protocol import Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
 
 from .plume_source import PlumeSource
 from .waveform import WaveformProtocol
@@ -16,7 +16,7 @@ class Plume(PlumeSource, WaveformProtocol):
     """Each block plays the plume's next stretch at every location, in a new order."""
 
     duration_s: float = Field(10.0, ge=1, le=600, description="The length of a stretch.")
-    repeats: int = Field(12, ge=1, description="The number of blocks.")
+    repeats: int = Field(12, ge=1, le=MAX_TRIALS, description="The number of blocks.")
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         names, ppm_at = self.series(rng, self.repeats * self.duration_s)

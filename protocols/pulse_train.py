@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from rigctl.model.protocol import Component, Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Component, Phase, Trial
 
 from .waveform import WaveformProtocol, in_blocks
 
@@ -19,7 +19,9 @@ class PulseTrain(WaveformProtocol):
     pulse_s: float = Field(0.05, ge=0.005, le=60, description="The length of each.")
     rates_hz: list[PositiveFloat] = Field([2, 5, 10], min_length=1, description="A train for each.")
     pulses: int = Field(10, ge=1, le=1000, description="In each train.")
-    repeats: int = Field(10, ge=1, description="Blocks, each with every train in a new order.")
+    repeats: int = Field(
+        10, ge=1, le=MAX_TRIALS, description="Blocks, each with every train in a new order."
+    )
 
     @model_validator(mode="after")
     def _pulses_are_apart(self) -> Self:
@@ -45,7 +47,9 @@ class ConcentrationSeries(WaveformProtocol):
     second_odor: str | None = Field(None, description="A vial on another odor line, to mix in.")
     second_levels_ppm: list[NonNegativeFloat] = Field([0], min_length=1, description="Its levels.")
     pulse_s: float = Field(0.5, ge=0.005, le=60, description="The length of each pulse.")
-    repeats: int = Field(10, ge=1, description="Blocks, each with every pulse in a new order.")
+    repeats: int = Field(
+        10, ge=1, le=MAX_TRIALS, description="Blocks, each with every pulse in a new order."
+    )
 
     @model_validator(mode="after")
     def _second_is_whole(self) -> Self:

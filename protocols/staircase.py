@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from rigctl.model.protocol import Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
 
 from .plume_source import OptimalLevels
 from .waveform import WaveformProtocol
@@ -22,7 +22,7 @@ class Staircase(WaveformProtocol):
     )
     step_s: float = Field(2.0, ge=0.01, le=60, description="Time on each plateau.")
     bandwidth_hz: float = Field(10, ge=1, le=100, description="Tuning rounds the corners to this.")
-    repeats: int = Field(10, ge=1, description="The number of trials.")
+    repeats: int = Field(10, ge=1, le=MAX_TRIALS, description="The number of trials.")
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         rising = self.levels_from.levels_ppm(rng) if self.levels_from else self.levels_ppm

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from rigctl.model.base import ticks
-from rigctl.model.protocol import Carrier, Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Carrier, Phase, Trial
 
 from .waveform import WaveformProtocol
 
@@ -22,7 +22,9 @@ class Triangles(WaveformProtocol):
         "fixed",
         description="The air flow stays fixed, as in the paper, or keeps the total constant.",
     )
-    repeats: int = Field(10, ge=1, description="Blocks, each with every shape in a new order.")
+    repeats: int = Field(
+        10, ge=1, le=MAX_TRIALS, description="Blocks, each with every shape in a new order."
+    )
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         times = np.linspace(0, self.duration_s, ticks(self.duration_s))

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from rigctl.analysis.arrays import Array
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.protocol import Phase, Trial
+from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
 
 from .convergence import Converging
 
@@ -20,8 +20,12 @@ class WhiteNoise(Converging):
     contrast: float = Field(0.38, gt=0, le=1, description="The commands' SD over their mean.")
     plateau_s: float = Field(1.0, ge=0, le=60, description="At the mean, before the noise.")
     noise_s: float = Field(8.0, ge=0.5, le=600, description="The length of the noise.")
-    fresh_trials: int = Field(15, ge=0, description="Trials with new noise, to fit on.")
-    frozen_trials: int = Field(60, ge=0, description="Repeats of one noise, to score on.")
+    fresh_trials: int = Field(
+        15, ge=0, le=MAX_TRIALS, description="Trials with new noise, to fit on."
+    )
+    frozen_trials: int = Field(
+        60, ge=0, le=MAX_TRIALS, description="Repeats of one noise, to score on."
+    )
     frozen_seed: int | None = Field(
         None, ge=0, description="Set it to play the same frozen noise to every cell."
     )

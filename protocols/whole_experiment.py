@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from rigctl.model.protocol import Trial
+from rigctl.model.protocol import MAX_TRIALS, Trial
 
 from .convergence import Converging
 from .staircase import Staircase
@@ -19,22 +19,26 @@ from .white_noise import WhiteNoise
 class WholeExperiment(WhiteNoise, Converging):
     """A reference noise, noises of other means and contrasts, triangles and a staircase."""
 
-    fresh_trials: int = Field(30, ge=0, description="Trials with new reference noise, to fit on.")
+    fresh_trials: int = Field(
+        30, ge=0, le=MAX_TRIALS, description="Trials with new reference noise, to fit on."
+    )
     series_ppm: list[PositiveFloat] = Field(
         [23, 45, 102, 58, 62, 67], description="The means of the further noises."
     )
     series_contrasts: list[Annotated[float, Field(gt=0, le=1)]] = Field(
         [0.33, 0.34, 0.35, 0.1, 0.19, 0.26], description="Their contrasts, in the same order."
     )
-    series_trials: int = Field(10, ge=1, description="Fresh trials of each, and as many frozen.")
+    series_trials: int = Field(
+        10, ge=1, le=MAX_TRIALS, description="Fresh trials of each, and as many frozen."
+    )
     triangle_peaks_ppm: list[PositiveFloat] = Field(
         [40, 80, 125], description="Heights of the sets of nine triangles."
     )
-    triangle_repeats: int = Field(4, ge=0, description="Of each triangle.")
+    triangle_repeats: int = Field(4, ge=0, le=MAX_TRIALS, description="Of each triangle.")
     levels_ppm: list[PositiveFloat] = Field(
         [40, 80, 110], min_length=1, description="The staircase's plateaus, lowest first."
     )
-    staircase_repeats: int = Field(10, ge=0, description="Of the staircase.")
+    staircase_repeats: int = Field(10, ge=0, le=MAX_TRIALS, description="Of the staircase.")
     stop_converged: bool = Field(
         True, description="End a further noise once its model has converged."
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rigctl.analysis.arrays import Array
+from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.base import TICK_HZ
@@ -14,6 +15,7 @@ from rigctl.model.protocol import Carrier
 from . import plumbing, shaping
 from .calibration import Calibration
 from .program import Program
+from .settling import Settling
 
 _CARRIED = 0.95  # of a waveform's variance, by the frequencies that it needs
 _CLIPPED = 0.005  # of a waveform, which may be cut off at the top
@@ -42,8 +44,10 @@ class Needs:
     mixed: bool = False
     repeats: Counter[str] = field(default_factory=Counter)
     n_tuned: int = 0
+    settling: Settling = field(default_factory=Settling, compare=False)
 
-    def add(self, program: Program, rig: Rig) -> None:
+    def add(self, program: Program, rig: Rig, layout: Layout) -> None:
+        self.settling.add(program, rig, layout)
         for step in program.steps:
             odorous = [vial for vial in step.asked if rig.vials[vial].headspace_ppm != 0]
             self.odorous |= dict.fromkeys(odorous)
@@ -78,11 +82,15 @@ class Needs:
 
     def check(self, rig: Rig) -> None:
         """By what commissioning found. The probe at a run's start checks again."""
+        flows, when = rig.commissioned("flow-steps").get("flows", {}), "When it was commissioned"
+        for vial in self.odorous:
+            if found := flows.get(rig.line_of(vial)):
+                self.settling.check(vial, found["lag_s"] + found["dead_time_s"], when)
         for vial in self.tuned:
             timing = rig.commissioned("timing").get("vials", {}).get(vial, {})
             reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
             strength = Calibration(rig).strength(vial)
-            self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
+            self.check_vial(rig, vial, strength, reach_hz, when)
 
     def check_vial(
         self, rig: Rig, vial: str, strength: float, reach_hz: float | None, when: str

@@ -13,14 +13,13 @@ from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError, InterlockError
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.protocol import Protocol
+from rigctl.model.protocol import MAX_TRIALS, Protocol, Trial
 
 from . import puffs
 from .interlocks import Interlocks
 from .needs import Needs
-from .program import Program, Step, compile_trial
+from .program import MAX_PHASE_S, Program, Step, compile_trial
 
-MAX_TRIALS = 20_000
 MAX_DURATION_S = 24 * 3600
 LEAD_IN_S = 1.0  # of clean air before the first trial
 _USUAL_SNIFF_WAIT_S = 0.3
@@ -68,19 +67,19 @@ class Plan:
 
 def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
     layout = Layout(rig)
-    trials = protocol.remaining(np.random.default_rng(seed))
-    for planned, trial in enumerate(islice(trials, max_trials)):
+    for planned, trial in enumerate(_trials(protocol, seed, max_trials)):
         yield compile_trial(trial, planned, rig, layout)
 
 
 def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None) -> Plan:
+    _check_length(_trials(protocol, seed, max_trials))
     layout = Layout(rig)
     interlocks = Interlocks(rig, layout)
     order, needs = [], Needs(protocol.delivery.tuning, protocol.delivery.reference)
     duration_s, imaging_s, clipped = LEAD_IN_S, 0.0, 0.0
     for program in programs(protocol, rig, seed, max_trials):
         order.append(program.condition)
-        needs.add(program, rig)
+        needs.add(program, rig, layout)
         try:
             _admit(program, interlocks, ticks(rig.daq.output_lead_s), layout.idle)
         except InterlockError as error:
@@ -90,11 +89,6 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
             duration_s += seconds
             imaging_s += seconds * float(step.rows[0, layout.camera])
             clipped = max(clipped, step.clipped)
-        if program.planned >= MAX_TRIALS or duration_s > MAX_DURATION_S:
-            raise InputError(
-                f"The protocol runs past the limit of {MAX_TRIALS} trials or 24 hours. Are its "
-                "times in seconds?"
-            )
     if not order:
         raise InputError("The protocol has no trials.")
     needs.check(rig)
@@ -109,6 +103,23 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     latest = {record.procedure: record for record in rig.commissioning}
     failed = tuple(name for name, record in latest.items() if not record.passed)
     return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs), failed)
+
+
+def _trials(protocol: Protocol, seed: int, max_trials: int | None) -> Iterator[Trial]:
+    return islice(protocol.remaining(np.random.default_rng(seed)), max_trials)
+
+
+def _check_length(trials: Iterator[Trial]) -> None:
+    """Before any is compiled, which takes far longer. Compiling names a phase that is too long."""
+    duration_s = 0.0
+    for n, trial in enumerate(trials):
+        for phase in trial.phases if isinstance(trial, Trial) else ():
+            duration_s += min(phase.duration_s, _USUAL_SNIFF_WAIT_S if phase.until else MAX_PHASE_S)
+        if n >= MAX_TRIALS or duration_s > MAX_DURATION_S:
+            raise InputError(
+                f"The protocol runs past the limit of {MAX_TRIALS} trials or 24 hours. Are its "
+                "times in seconds?"
+            )
 
 
 def _delivery(rig: Rig, needs: Needs) -> str:

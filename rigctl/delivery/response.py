@@ -81,6 +81,11 @@ class Response:
         step = np.cumsum(self.kernel) / self.kernel.sum()
         return float(np.argmax(step >= share) / self.rate_hz)
 
+    @property
+    def lag_s(self) -> float:
+        """The time constant of its early rise, on which the walls have little effect."""
+        return (self.rise_s(0.5) - self.rise_s(0.05)) / float(np.log(0.95 / 0.5))
+
     @cached_property
     def gains(self) -> tuple[Array, Array]:
         """Frequencies, and the gain at each over the steady one."""

@@ -14,6 +14,7 @@ from .base import Settings
 from .settings import AnalysisSettings
 
 Carrier = Literal["complementary", "fixed"]
+MAX_TRIALS = 20_000
 
 
 @dataclass(frozen=True)

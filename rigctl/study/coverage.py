@@ -18,9 +18,8 @@ import pandas
 import tomlkit
 
 from rigctl.config import files, registry
-from rigctl.delivery.plan import MAX_TRIALS
 from rigctl.errors import RigctlError, explain
-from rigctl.model.protocol import Protocol, Trial
+from rigctl.model.protocol import MAX_TRIALS, Protocol, Trial
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 

@@ -204,3 +204,15 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
     report = rigctl.analyze(session, tmp_path / "report")
     assert "Odor delivery" in report.read_text(encoding="utf-8")
     assert (report.parent / "tables/delivery.csv").is_file()
+
+
+def test_a_pulse_starts_at_its_level_or_is_refused_with_the_time_that_its_flows_need(fly_rig):
+    rig = rigctl.load_rig(fly_rig, {"simulation.analog_flow_lag_s": 0.1})
+    series = {"levels_ppm": [10, 160], "repeats": 2, "interval_s": 0.5}
+    with pytest.raises(InputError, match=r'"acetone 10 ppm".*has 0\.1 s to settle') as refusal:
+        list(deliver(ConcentrationSeries(**series, baseline_s=0.1), rig, 0))
+    need_s = float(str(refusal.value).split("needs about ")[1].split()[0])
+    for _, true, program in deliver(ConcentrationSeries(**series, baseline_s=need_s), rig, 0):
+        pulse = true[round(1000 * need_s) + 50 :][:450]
+        assert pulse[[0, -1]] == pytest.approx([program.params["ppm"]] * 2, rel=0.2)
+    list(deliver(ConcentrationSeries(**series, baseline_s=0.1), fly_rig, 0))  # fast controllers
