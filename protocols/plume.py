@@ -1,12 +1,13 @@
 """What an animal would smell at several places in a plume, after Victor et al. (2019)."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
+from rigctl.model.protocol import MAX_DURATION_S, MAX_TRIALS, Phase, Trial
 
 from .plume_source import PlumeSource
 from .waveform import WaveformProtocol
@@ -17,6 +18,14 @@ class Plume(PlumeSource, WaveformProtocol):
 
     duration_s: float = Field(10.0, ge=1, le=600, description="The length of a stretch.")
     repeats: int = Field(12, ge=1, le=MAX_TRIALS, description="The number of blocks.")
+
+    @model_validator(mode="after")
+    def _fits_in_a_day(self) -> Self:
+        """Finding that out trial by trial would mean making a day of plume."""
+        each_s = self.baseline_s + self.duration_s + self.interval_s
+        if not self.file and len(self.locations_cm) * self.repeats * each_s > MAX_DURATION_S:
+            raise ValueError("it runs past the limit of 24 hours. Lower repeats or duration_s")
+        return self
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         names, ppm_at = self.series(rng, self.repeats * self.duration_s)

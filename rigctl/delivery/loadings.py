@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -10,7 +9,7 @@ from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, Stimulus
 
-from .plumbing import find_vial
+from .plumbing import find_vial, vials_of
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ def staying(panel: Panel, rig: Rig) -> dict[str, str]:
     """The vials that no loading moves, and what the panel calls each."""
     called = {}
     for odor in dict.fromkeys([panel.blank_vial, *(o for s in panel.stimuli for o in s.shares)]):
-        with suppress(InputError):
-            called[find_vial(rig, odor or "")] = str(odor)
+        if len(found := vials_of(rig, odor or "")) == 1:
+            called[found[0]] = str(odor)
     return {
         name: called.get(name, name)
         for name, vial in rig.vials.items()

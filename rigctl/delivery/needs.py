@@ -19,6 +19,7 @@ from .settling import Settling
 
 _CARRIED = 0.95  # of a waveform's variance, by the frequencies that it needs
 _CLIPPED = 0.005  # of a waveform, which may be cut off at the top
+_USUAL_LAG_S = 0.1  # of a controller that is set by messages
 
 
 @dataclass
@@ -82,15 +83,19 @@ class Needs:
 
     def check(self, rig: Rig) -> None:
         """By what commissioning found. The probe at a run's start checks again."""
-        flows, when = rig.commissioned("flow-steps").get("flows", {}), "When it was commissioned"
+        flows = rig.commissioned("flow-steps").get("flows", {})
         for vial in self.odorous:
             if found := flows.get(rig.line_of(vial)):
-                self.settling.check(vial, found["lag_s"] + found["dead_time_s"], when)
+                self.settling.check(
+                    vial, found["lag_s"] + found["dead_time_s"], "Commissioning gave"
+                )
+            elif not plumbing.plays_waveforms(rig, rig.line_of(vial)):  # no probe shows its lag
+                self.settling.check(vial, _USUAL_LAG_S, "Until it is commissioned, rigctl takes")
         for vial in self.tuned:
             timing = rig.commissioned("timing").get("vials", {}).get(vial, {})
             reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
             strength = Calibration(rig).strength(vial)
-            self.check_vial(rig, vial, strength, reach_hz, when)
+            self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
 
     def check_vial(
         self, rig: Rig, vial: str, strength: float, reach_hz: float | None, when: str

@@ -13,14 +13,13 @@ from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError, InterlockError
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.protocol import MAX_TRIALS, Protocol, Trial
+from rigctl.model.protocol import MAX_DURATION_S, MAX_TRIALS, Protocol, Trial
 
 from . import puffs
 from .interlocks import Interlocks
 from .needs import Needs
 from .program import MAX_PHASE_S, Program, Step, compile_trial
 
-MAX_DURATION_S = 24 * 3600
 LEAD_IN_S = 1.0  # of clean air before the first trial
 _USUAL_SNIFF_WAIT_S = 0.3
 

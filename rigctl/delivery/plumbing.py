@@ -14,14 +14,17 @@ from rigctl.model.protocol import Carrier, Component, Phase
 _LEAST_KEPT = 0.1  # below this, the stream is a small difference of two large flows
 
 
-def find_vial(rig: Rig, odor: str) -> str:
-    """The vial of that name or, failing that, the only one that holds that odor."""
+def vials_of(rig: Rig, odor: str) -> list[str]:
+    """The vial of that name or, failing that, those that hold that odor."""
     if odor in rig.vials:
-        return odor
-    odors = {name: vial.odor or name for name, vial in rig.vials.items()}
-    found = [name for name, held in odors.items() if held.casefold() == odor.casefold()]
-    if not found:
-        raise InputError(f'no vial of the rig holds "{odor}". {suggest(odor, odors.values())}')
+        return [odor]
+    return [name for name in rig.vials if rig.odor_of(name).casefold() == odor.casefold()]
+
+
+def find_vial(rig: Rig, odor: str) -> str:
+    if not (found := vials_of(rig, odor)):
+        hint = suggest(odor, map(rig.odor_of, rig.vials))
+        raise InputError(f'no vial of the rig holds "{odor}". {hint}')
     if len(found) > 1:
         raise InputError(f'several vials hold "{odor}". Name one of them: {", ".join(found)}.')
     return found[0]

@@ -54,12 +54,12 @@ class Settling:
             for line, share in shares.items():
                 self._earlier[line].append((self._now_s, share[-1]))
 
-    def check(self, vial: str, lag_s: float, when: str) -> None:
+    def check(self, vial: str, lag_s: float, source: str) -> None:
         if (onset := self._onsets.get(vial)) and lag_s > onset.lag_s:
             need_s = (onset.wait_s + _ARRIVAL_S) * lag_s / onset.lag_s
             raise InputError(
                 f'{onset.place} would start at the wrong concentration: the flow through "{vial}" '
-                f"has {onset.wait_s:g} s to settle, but needs about {need_s:.2f} s. {when}, it had "
-                f"a lag of {1000 * lag_s:.0f} ms. Lengthen the clean air before the odor, which is "
-                "baseline_s or preload_s."
+                f"has {onset.wait_s:g} s to settle, but needs about {need_s:.2f} s. {source} its lag "
+                f"as {1000 * lag_s:.0f} ms. Lengthen the clean air before the odor: baseline_s, or "
+                "preload_s."
             )

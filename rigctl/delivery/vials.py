@@ -53,9 +53,8 @@ class Vials:
             raise UnrelatedError("the PID fell")
         # Without a calibration, the vial's first state is taken for its nominal one.
         strength = found / self.volts.setdefault(vial, found)
-        when = "In a probe just now"
-        self._needs.check_vial(self._rig, vial, strength, response.reach_hz, when)
-        self._needs.settling.check(vial, response.lag_s, when)
+        self._needs.check_vial(self._rig, vial, strength, response.reach_hz, "In a probe just now")
+        self._needs.settling.check(vial, response.lag_s, "A probe just now gave")
         if strength < _WEAK:
             self._alarms.append(
                 f'"{vial}" reads {strength:.0%} of its headspace_ppm, so its flows go up '

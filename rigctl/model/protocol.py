@@ -14,7 +14,7 @@ from .base import Settings
 from .settings import AnalysisSettings
 
 Carrier = Literal["complementary", "fixed"]
-MAX_TRIALS = 20_000
+MAX_TRIALS, MAX_DURATION_S = 20_000, 24 * 3600
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from rigctl import Phase, Trial
 from rigctl.delivery import plumbing
 from rigctl.delivery.plan import programs
 from rigctl.errors import InputError
-from rigctl.protocols import OdorPanel, Staircase, Triangles, WhiteNoise
+from rigctl.model.commissioning import Record
+from rigctl.protocols import ConcentrationSeries, OdorPanel, Plume, Staircase, Triangles, WhiteNoise
 
 
 def only(*phases):
@@ -72,6 +73,29 @@ def test_an_endless_protocol_is_refused_unless_it_is_limited(fly_rig):
     with pytest.raises(InputError, match="past the limit"):
         rigctl.check(Endless(), fly_rig)
     assert rigctl.check(Endless(), fly_rig, max_trials=3).duration_s == 301
+
+
+def test_an_overlong_protocol_is_refused_before_any_trial_is_compiled(fly_rig, monkeypatch):
+    monkeypatch.setattr("rigctl.delivery.plan.compile_trial", None)
+    with pytest.raises(InputError, match="past the limit"):
+        rigctl.check(Staircase(repeats=20_000), fly_rig)
+    with pytest.raises(ValueError, match="past the limit"):
+        Plume(repeats=20_000)
+
+
+def test_commissioned_controllers_must_settle_even_without_tuning(fly_rig):
+    slow = {"flows": {"odor": {"lag_s": 0.1, "dead_time_s": 0}}}
+    about = {"when": "2027-01-01T00:00Z", "simulated": False, "findings": ()}
+    rig = fly_rig.with_record(Record(procedure="flow-steps", values=slow, **about))
+    untuned = {"delivery": {"tuning": False}, "repeats": 1}
+    with pytest.raises(InputError, match="Commissioning gave its lag as 100 ms"):
+        rigctl.check(ConcentrationSeries(**untuned, baseline_s=0.1), rig)
+    assert rigctl.check(ConcentrationSeries(**untuned), rig).n_trials == 5
+
+
+def test_serial_controllers_count_as_slow_until_they_are_commissioned(mouse_rig):
+    with pytest.raises(InputError, match="Until it is commissioned"):
+        rigctl.check(ConcentrationSeries(odor="hexanal", levels_ppm=[2], baseline_s=0.1), mouse_rig)
 
 
 def test_the_estimates_match_a_recording(mouse_session):
