@@ -12,6 +12,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError, suggest
 
 BLOCK_CELLS = 1 << 20
+_BLOCK_ROWS = 1 << 16  # so that a narrow table's blocks stay in the processor's cache
 MAX_COLUMNS = 20_000
 
 
@@ -69,9 +70,13 @@ def split_header(header: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found else (header, None)
 
 
+def block_rows(width: int) -> int:
+    return min(max(1, BLOCK_CELLS // width), _BLOCK_ROWS)
+
+
 def blocks(columns: Sequence[Column]) -> Iterator[Array]:
     """The rows of columns of one length."""
-    step = max(1, BLOCK_CELLS // max(len(columns), *(c.matrix.width for c in columns)))
+    step = block_rows(max(len(columns), *(c.matrix.width for c in columns)))
     for start in range(0, len(columns[0]), step):
         yield np.stack([c.matrix.rows(start, start + step)[:, c.index] for c in columns]).T
 

@@ -37,7 +37,11 @@ def find_layout(path: Path, head: list[str], header_rows: int | None) -> Layout:
     separator = next((s for s in ";\t|," if 2 * sum(s in line for line in tail) > len(tail)), None)
     if separator == "," and _has_only_decimal_commas(lines, tail):
         separator = ";"
-    if separator is None and header_rows is not None and not _is_aligned(tail):
+    if (
+        separator is None
+        and header_rows is not None
+        and (not _is_aligned(tail) or (header_rows and _has_one_header(body)))
+    ):
         separator = ";"  # one column of text, which may hold spaces
     rows = [_cells(line, separator) for _, line in body]
     start = _first_row_of_numbers(rows) if header_rows is None else _first_row(rows, header_rows)
@@ -87,6 +91,12 @@ def _has_only_decimal_commas(lines: _Lines, tail: list[str]) -> bool:
 def _is_aligned(tail: list[str]) -> bool:
     rows = [line.split() for line in tail[1:]]
     return len(set(map(len, rows))) == 1 and all(any(map(is_number, cells)) for cells in rows)
+
+
+def _has_one_header(body: _Lines) -> bool:
+    """One word, straight above names such as "odor 1"."""
+    header, first = (line.split() for _, line in body[:2])
+    return len(header) == 1 and any(map(is_number, first))
 
 
 def _numeric_columns(rows: list[list[str]]) -> list[int]:

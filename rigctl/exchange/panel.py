@@ -56,11 +56,37 @@ def read_panel(path: str, sheet: str | None = None) -> Panel:
     return Panel(stimuli, next(iter(blanks), None), ends)
 
 
+def stimuli_of(path: str, frame: Any) -> list[Stimulus | None]:
+    """For a table of trials, which may hold anything. None for a row that names no stimulus."""
+    keys = [
+        key if (key := column_key(header)) in Stimulus.model_fields else None for header in frame
+    ]
+    found: list[Stimulus | None] = []
+    for cells in frame.itertuples(index=False):
+        try:
+            row = {
+                key: _value(path, key, cell, header)
+                for key, cell, header in zip(keys, cells, frame, strict=True)
+                if key and not _is_empty(cell)
+            }
+            found.append(validate(Stimulus, row, path))
+        except (InputError, TypeError):  # a cell of an NWB table may be an array
+            found.append(None)
+    return found
+
+
+def column_key(header: str) -> str | None:
+    return _COLUMNS.get(_plain(header))
+
+
+def _plain(header: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", header.casefold()))
+
+
 def _columns(path: str, headers: list[str]) -> dict[str, int]:
     found: dict[str, int] = {}
     for k, header in enumerate(headers):
-        name = "_".join(re.findall(r"[^\W_]+", header.casefold()))
-        if key := _COLUMNS.get(name):
+        if key := _COLUMNS.get(name := _plain(header)):
             if found.setdefault(key, k) != k:
                 raise InputError(f'{path}: "{headers[found[key]]}" and "{header}" both give {key}.')
         elif re.search(r"conc|dilut|ppm|ratio$", name):

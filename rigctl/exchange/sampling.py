@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -134,14 +133,25 @@ def counts_rows(column: Column) -> bool:
     return len(column) >= _LEAST_ROWS_TO_TELL and rises(column, 0.25)
 
 
+def _is_sparse(columns: list[Column]) -> bool:
+    """A slower signal in a faster one's table fills only every so many rows."""
+    n = 0
+    for rows in blocks(columns):
+        known = np.flatnonzero(~np.isnan(rows).all(axis=1))
+        if (np.diff(known) == 1).any():
+            return False
+        if (n := n + len(known)) > _LEAST_ROWS_TO_TELL:
+            break
+    return n > 2
+
+
 class _Timed:
     def __init__(self, path: Path, clock: Column, columns: list[Column], unit_s: float) -> None:
         self.path, self.clock, self.columns, self.unit_s = path, clock, columns, unit_s
-        # A slower signal in a faster one's table fills only every so many rows.
-        known: Any = ~np.isnan(next(blocks(columns), np.empty((0, 1)))).all(axis=1)
-        self.sparse = known.sum() > 2 and not (known[1:] & known[:-1]).any()
+        self.sparse = _is_sparse(columns)
         self.n, self.first, self.last, self.least = 0, 0.0, 0.0, np.inf
         medians: list[float] = []
+        most = 0.0
         for times, steps in self._steps():
             if not (steps >= 0).all():
                 row = self.n + int(np.argmin(steps >= 0)) + 1
@@ -151,23 +161,28 @@ class _Timed:
                 )
             self.first = self.first if self.n else float(times[0])
             self.n, self.last = self.n + len(times), float(times[-1])
-            self.least = min(self.least, float(steps[steps > 0].min(initial=np.inf)))
+            self.least = min(self.least, float(steps.min(where=steps > 0, initial=np.inf)))
+            most = max(most, float(steps.max()))
             medians.append(float(np.median(steps[len(medians) == 0 and len(steps) > 1 :])))
         if self.n < 2 or self.last == self.first:
             raise InputError(f'{path}: "{columns[0].header}" has under two samples.')
         self.typical = float(np.median(medians)) or (self.last - self.first) / (self.n - 1)
+        self.skips = most >= 1.49 * self.typical
+        """Whether rows may be missing."""
 
     def on_grid(self) -> Sampled | None:
         """Missing rows leave a gap. Rounded times stray by half of their last digit."""
         for counted in (True, False):
-            end = max(int(index[-1]) for index, _ in self._indices(counted))
+            skips = counted and self.skips
+            end = max(int(index[-1]) for index, _ in self._indices(True)) if skips else self.n - 1
             step = (self.last - self.first) / end
             allowed = 0.3 * step if counted else 0.51 * max(step, self.least)
             strays = (
-                np.abs(t - self.first - index * step).max() for index, t in self._indices(counted)
+                np.abs(block[:, 0] - self.first - index * step).max()
+                for index, block in self._indices(skips)
             )
             if end < _MAX_MISSING_FACTOR * self.n and all(stray <= allowed for stray in strays):
-                rows = partial(self._placed, counted)
+                rows = partial(self._placed, skips)
                 return Sampled(self.columns, float(f"{1 / step:.10g}"), self.first, end + 1, rows)
         return None
 
@@ -204,7 +219,7 @@ class _Timed:
 
     def _placed(self, counted: bool) -> Iterator[Array]:
         done = 0
-        for (index, _), block in zip(self._indices(counted), self._blocks(), strict=True):
+        for index, block in self._indices(counted):
             if index[-1] + 1 - done == len(block):
                 yield block[:, 1:]
             else:
@@ -220,15 +235,16 @@ class _Timed:
         return [(at, min(at + size, stop)) for at in range(start, stop, size)]
 
     def _indices(self, counted: bool) -> Iterator[tuple[Array, Array]]:
-        """Each row's sample number, by its time or else by its place, and its time."""
-        done = -1
-        for times, steps in self._steps():
-            strides = (
-                np.maximum(np.rint(steps / self.typical), 1) if counted else np.ones(len(steps))
-            )
-            index = done + np.cumsum(strides).astype(np.int64)
-            done = int(index[-1])
-            yield index, times
+        """Each row's sample number, by its time or else by its place, and the rows."""
+        done, last = -1, self.first
+        for block in self._blocks():
+            if counted:
+                strides = np.maximum(np.rint(np.diff(block[:, 0], prepend=last) / self.typical), 1)
+                index = done + np.cumsum(strides).astype(np.int64)
+            else:
+                index = np.arange(done + 1, done + 1 + len(block))
+            done, last = int(index[-1]), block[-1, 0]
+            yield index, block
 
     def _steps(self) -> Iterator[tuple[Array, Array]]:
         last = None

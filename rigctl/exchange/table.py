@@ -17,7 +17,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 
 from . import sheets
-from .columns import BLOCK_CELLS, MAX_COLUMNS, Column, Matrix, Table
+from .columns import BLOCK_CELLS, MAX_COLUMNS, Column, Matrix, Table, block_rows
 from .layout import COMMENT, HEAD_LINES, MISSING, Layout, find_layout
 from .opening import require_file, require_size
 from .progress import Progress, quiet
@@ -53,7 +53,7 @@ class Text:
             skipinitialspace=layout.separator != "\t",
             keep_default_na=False,
             low_memory=False,
-            chunksize=max(1, BLOCK_CELLS // (layout.width + 1)),
+            chunksize=block_rows(layout.width + 1),
             **options,
         )
         try:
@@ -123,13 +123,13 @@ def read_table(path: Path, sheet: str | None = None, progress: Progress = quiet)
         for frame in text.chunks(progress, na_values=MISSING):
             rows = np.empty((len(frame), width))
             for k, cells in frame.items():
-                rows[:, k], words = as_numbers(cells, text.layout.decimal)
+                values, words = as_numbers(cells, text.layout.decimal)
+                rows[:, k] = values
                 if words.any():
                     wrong.setdefault(k, str(cells[words].iloc[0]).strip())
-            known = ~np.isnan(rows)
-            used |= known.any(axis=0)
-            if known.any():  # blank rows at the end do not count
-                matrix.n_rows = n_rows + int(np.flatnonzero(known.any(axis=1))[-1]) + 1
+                if not (blank := np.isnan(values)).all():  # blank rows at the end do not count
+                    end = n_rows + len(rows) - int(blank[::-1].argmin())
+                    used[k], matrix.n_rows = True, max(matrix.n_rows, end)
             n_rows += len(rows)
             spool.write(rows.data if len(rows) else b"")
         headers = dict(enumerate(text.layout.headers[0])) if text.layout.headers else {}

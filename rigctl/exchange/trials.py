@@ -1,8 +1,9 @@
 """The trials of an imported segment, and the stretches that an LNP model may use."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from rigctl.model.streams import Stream
 
 from .columns import fold
 from .frames import read_frame
+from .panel import column_key, stimuli_of
 from .sources import Source
 
 _HELD_OUT = 0.2
+_STRENGTH_AND_MIXTURE = ("dilution", "ppm", "mixed_with", "share")
 
 
 class Conditions:
@@ -26,7 +29,8 @@ class Conditions:
         if not otherwise.strip():
             raise InputError("--condition needs a name.")
         self._source, self._otherwise, self.taken = source, otherwise.strip(), 0
-        self._names = _read_conditions(Source.parse(source)) if source else None
+        self._names, self.params = _read_conditions(Source.parse(source)) if source else (None, {})
+        """By condition, what the table says of its stimulus."""
 
     def take(self) -> str:
         self.taken += 1
@@ -41,7 +45,7 @@ class Conditions:
             )
 
 
-def _read_conditions(source: Source) -> list[str]:
+def _read_conditions(source: Source) -> tuple[list[str], dict[str, dict[str, Any]]]:
     path = source.files[0]
     if path.suffix.lower() == ".nwb":
         from .nwb_series import trial_frame
@@ -51,6 +55,8 @@ def _read_conditions(source: Source) -> list[str]:
         frame = read_frame(path, sheet=source.sheet)
     headers = {fold(str(header)): header for header in frame}
     usual = [name for name in ("condition", "odor", "odour") if name in headers][:1]
+    if usual and usual != ["condition"]:
+        usual += [name for name, h in headers.items() if column_key(h) in _STRENGTH_AND_MIXTURE]
     if not (wanted := source.names or usual or (list(headers) if len(headers) == 1 else [])):
         listed = ", ".join(map(str, frame))
         raise InputError(f"{path}: which column? Write FILE:COLUMN, with one of: {listed}.")
@@ -63,7 +69,10 @@ def _read_conditions(source: Source) -> list[str]:
     ]
     if "" in names:
         raise InputError(f"{path}: row {names.index('') + 1} under its header has no condition.")
-    return names
+    # A condition has a stimulus only if all of its rows agree on one.
+    given = set(zip(names, stimuli_of(str(path), frame), strict=True))
+    uses = Counter(name for name, _ in given)
+    return names, {n: s.model_dump(exclude_none=True) for n, s in given if s and uses[n] == 1}
 
 
 def make_trials(
@@ -82,6 +91,7 @@ def make_trials(
             planned=index,
             condition=condition,
             blank=condition.split()[0].casefold() == "blank",
+            params=conditions.params.get(condition, {}),
             start_s=start_s,
             stop_s=stop_s,
             odor_on_s=on_s,

@@ -66,6 +66,19 @@ def test_every_format_gives_the_same_signal(kind, tmp_path):
     assert session.signal("stimulus") == pytest.approx(X)
 
 
+@pytest.mark.parametrize(("low", "dilution"), [("2%", 0.02), ("1:50", None)])
+def test_a_table_of_trials_gives_their_stimuli_where_it_can(tmp_path, low, dilution):
+    rows = [f"1,a,{low},,acid", "2,a,0.08,,acid", "3,a,0.08,b,", "4,blank,,,"]
+    (table := tmp_path / "c.csv").write_text(
+        "\n".join(["on_s,Odor,Dilution,mixed with,class", *rows])
+    )
+    session = rigctl.import_files(tmp_path / "s.zarr", valve=f"{table}:on_s", conditions=table)
+    assert [t.condition for t in session.trials] == [f"a {low}", "a 0.08", "a 0.08 b", "blank"]
+    weak, strong, mixed, _ = map(rigctl.Stimulus.of, session.trials)
+    assert (weak.dilution, strong.chemical_class) == (dilution, "acid")
+    assert (mixed.identity, mixed.strength) == ("a + b 50:50", "8%")
+
+
 def test_rows_of_a_matrix_are_trials_and_cells_hold_their_spikes(tmp_path):
     cells = np.array([np.array([0.1, 0.2]), np.empty(0), np.array([0.5])], object)
     savemat(path := tmp_path / "a.mat", {"pid": X.reshape(3, 200), "spikes_s": cells})

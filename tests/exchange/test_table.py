@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rigctl
 from rigctl.errors import InputError
+from rigctl.exchange.frames import read_frame
 from rigctl.exchange.options import Hints
 from rigctl.exchange.sampling import read_sampled
 from rigctl.exchange.sources import Pick, Source
@@ -153,3 +155,16 @@ def test_sample_numbers_are_not_taken_for_spike_times(rate_hz):
 def test_a_drive_letter_is_not_a_column():
     assert Source.parse(r"C:\data\a.csv").names == []
     assert Source.parse(r"C:\data\a.csv:roi 1, roi2").names == ["roi 1", "roi2"]
+
+
+def test_one_column_of_numbered_names_is_not_split_at_its_spaces(tmp_path):
+    (path := tmp_path / "c.csv").write_text("condition\nodor 0\nodor 1\nodor 2\n")
+    assert list(read_frame(path)["condition"]) == ["odor 0", "odor 1", "odor 2"]
+
+
+def test_a_slower_signal_may_begin_late_in_a_faster_ones_table(tmp_path):
+    rows = (f"{k / 1000},{k % 7 if k >= 70_000 and k % 10 == 0 else ''}" for k in range(71_000))
+    (path := tmp_path / "a.csv").write_text("\n".join(["time_s,pid", *rows]))
+    session = rigctl.import_files(tmp_path / "s.zarr", stimulus=path)
+    assert session.rate_hz("stimulus") == pytest.approx(100)
+    assert list(session.signal("stimulus")) == [k % 7 for k in range(70_000, 71_000, 10)]
