@@ -5,13 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rigctl.config import files
-from rigctl.config.files import Overrides, PathLike
-from rigctl.engine import locks
-from rigctl.engine import replay as replaying
-from rigctl.engine.connection import parse_speed
-from rigctl.engine.run import Run
 from rigctl.errors import InputError
 from rigctl.exchange.progress import Progress, analysing, quiet
 from rigctl.model.edits import EXCLUDE, Edit
@@ -19,6 +14,10 @@ from rigctl.storage import verify as verifying
 from rigctl.storage.derived import edited_path
 from rigctl.storage.edits import store_edit
 from rigctl.storage.session import Session
+
+if TYPE_CHECKING:
+    from rigctl.config.files import Overrides, PathLike
+    from rigctl.engine.run import Run
 
 
 def open_session(path: PathLike | Session) -> Session:
@@ -40,8 +39,12 @@ def replay(
     on_progress: Callable[[Run], None] | None = None,
 ) -> Session:
     """Play a session through the engine into a new one. `overrides` are analysis settings."""
+    from rigctl.config.files import change_analysis
+    from rigctl.engine import replay as replaying
+    from rigctl.engine.connection import parse_speed
+
     source = open_session(session)
-    settings = files.change_analysis(source.settings, overrides)
+    settings = change_analysis(source.settings, overrides)
     pace = parse_speed(speed)
     return replaying.replay(source, Path(out), settings, pace, block_s, on_progress)
 
@@ -58,6 +61,7 @@ def exclude(session: PathLike | Session, trial: int, reason: str | None) -> Sess
 
 def amend(session: PathLike | Session, edit: Edit, on_progress: Progress = quiet) -> Session:
     """Append an edit, with the results that follow from it. One that fails is not stored."""
+    from rigctl.engine import locks
     from rigctl.online.pipeline import analyse_stored
 
     path = open_session(session).path

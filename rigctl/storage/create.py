@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -57,9 +58,11 @@ def segment_path(session: Path, index: int) -> Path:
 
 def count_segments(session: Path) -> int:
     """By the highest number, so that a lost segment is an error and not an early end."""
-    folders = (f for f in session.glob("segments/*") if nodes.exists(f) or any(f.glob("*/c.*")))
-    found = (folder.name for folder in folders)
-    return 1 + max((int(name) for name in found if name.isdecimal()), default=-1)
+    names = os.listdir(folder) if (folder := session / "segments").is_dir() else []  # noqa: PTH208
+    for index in sorted((int(name) for name in names if name.isdecimal()), reverse=True):
+        if nodes.exists(path := segment_path(session, index)) or any(path.glob("*/c.*")):
+            return index + 1
+    return 0
 
 
 def create_segment(
@@ -76,16 +79,21 @@ def create_segment(
             path / stream.name, stream, BULK_CHUNK_BYTES // stream.row_bytes if large else None
         )
         names.append(stream.name)
-    versions = {name: version(name) for name in ("rigctl", "numpy", "scipy", "tensorstore")}
     attributes = {
         **about,
         "streams": names,
         "started": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "versions": versions | {"python": platform.python_version()},
+        "versions": _versions(),
     }
     # Last, because a segment counts only once this file is there.
     nodes.write_group(path, attributes)
     return index
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {name: version(name) for name in ("rigctl", "numpy", "scipy", "tensorstore")}
+    return found | {"python": platform.python_version()}
 
 
 def mark_end(session: Path, end: End) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -69,23 +70,37 @@ class DerivedWriter:
 
 
 class Derived:
+    """Read when first used, since a large panel's summary is tens of MB."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._about = nodes.read_node(path)["attributes"] if nodes.exists(path) else {}
-        self.summary: dict[str, Any] = self._about.get("results", {})
-        self.complete: bool = self._about.get("complete", False)
-        """False if the analysis was cut short, and `summary` is only its last refresh."""
         self._streams: dict[int, dict[str, StoredArray]] = {}
+
+    @cached_property
+    def _about(self) -> dict[str, Any]:
+        return nodes.read_node(self.path)["attributes"] if nodes.exists(self.path) else {}
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        found: dict[str, Any] = self._about.get("results", {})
+        return found
+
+    @property
+    def complete(self) -> bool:
+        """False if the analysis was cut short, and `summary` is only its last refresh."""
+        return bool(self._about.get("complete"))
 
     def array(self, name: str) -> Array | None:
         if name not in self._about.get("arrays", ()):
             return None
         return StoredArray(self.path / "results" / name).read()
 
+    def arrays(self) -> dict[str, StoredArray]:
+        """Those of the results, unread."""
+        return {n: StoredArray(self.path / "results" / n) for n in self._about.get("arrays", ())}
+
     def results(self) -> Results:
-        names = self._about.get("arrays", ())
-        arrays = {name: StoredArray(self.path / "results" / name).read() for name in names}
-        return Results(self.summary, arrays)
+        return Results(self.summary, {name: a.read() for name, a in self.arrays().items()})
 
     def streams(self, segment: int) -> dict[str, StoredArray]:
         if segment not in self._streams:

@@ -118,14 +118,14 @@ class Session:
         arrays = [a for s in self.segments[:1] for a in s.arrays.values() if a.stream.rate_hz]
         return {channel.name: channel for array in arrays for channel in array.stream.channels}
 
-    @property
+    @cached_property
     def units(self) -> list[str]:
         """The names that `spike_times` takes."""
         return list(
             {name: None for segment in self.segments for name in self.spike_arrays(segment)}
         )
 
-    @property
+    @cached_property
     def frames(self) -> Frames:
         return Frames([s.arrays[FRAMES] for s in self.segments if FRAMES in s.arrays])
 
@@ -270,6 +270,7 @@ class Session:
     def with_results(self, derived: Path) -> Session:
         other = copy.copy(self)
         other.derived = Derived(derived)
+        vars(other).pop("units", None)
         return other
 
     def as_zarr(self) -> zarr.Group:
@@ -298,7 +299,7 @@ class Session:
         for segment, start_s, stop_s in self._stretches(trial):
             times = of(segment)
             if trial is not None:
-                times = times[(times >= start_s) & (times < stop_s)]
+                times = times[slice(*np.searchsorted(times, [start_s, stop_s]))]
             parts.append(times - start_s + elapsed)
             elapsed += stop_s - start_s
         return np.concatenate(parts)

@@ -56,9 +56,10 @@ def digest(session: Session) -> Results | None:
     if not conditions or dff is None or by_trial is None:
         return None
     trials = [session.trials[found["trial"]] for found in session.results["imaging"]["trials"]]
-    rows = [
-        [k for k, t in enumerate(trials) if t.condition == c and not t.blank] for c in conditions
-    ]
+    by_condition = defaultdict(list)
+    for k, trial in enumerate(trials):
+        by_condition[trial.condition] += [] if trial.blank else [k]
+    rows = [by_condition[condition] for condition in conditions]
     stimuli = [Stimulus.of(trials[found[0]]) for found in rows]
     # Conditions that differ in something else, such as a pulse's length, are not one odor.
     uses = Counter(map(_key, stimuli))
