@@ -1,13 +1,18 @@
 """Runs tasks, here or on Dask. Each gives its zip or its error, in any order."""
 
 import os
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from rigctl.errors import InputError, RigctlError, explain
 from rigctl.exchange.opening import library
 from rigctl.exchange.progress import Progress, quiet
+from rigctl.report import helpers
 
 from .work import Task
 
@@ -20,19 +25,47 @@ class _Cancelled(BaseException):
 
 
 def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
-    for k, (number, task) in enumerate(tasks.items()):
+    """This process and a helper on each spare core take the next task as they come free."""
+    todo, left = deque(tasks), len(tasks)
+    finished: deque[tuple[int, bytes | str]] = deque()
 
-        def told(what: str, share: float, k: int = k, name: str = task.session.name) -> None:
-            try:
-                progress(f"{name}: {what}", (k + share) / len(tasks))
-            except Exception as error:
-                raise _Cancelled(error) from None
+    def take() -> int | None:
+        with suppress(IndexError):
+            return todo.popleft()
+        return None
 
+    def feed(helper: helpers.Helper) -> None:
+        if helper.ready.exception() is None:
+            while (number := take()) is not None:
+                outcome = helper.submit(attempt, tasks[number], helpers.leave_if_unwanted)
+                if outcome.exception():
+                    todo.append(number)
+                    return
+                finished.append((number, outcome.result()))
+
+    def told(name: str, what: str, share: float) -> None:
         try:
-            outcome = attempt(task, told)
-        except _Cancelled as cancelled:
-            raise cancelled.args[0] from None
-        yield number, outcome
+            progress(f"{name}: {what}", 1 - (left - share) / len(tasks))
+        except Exception as error:
+            raise _Cancelled(error) from None
+
+    with ExitStack() as stack:
+        for _ in range(min(helpers.spare_cores(), len(tasks) - 1)):
+            helper = stack.enter_context(closing(helpers.Helper(__name__)))
+            threading.Thread(target=feed, args=(helper,), daemon=True).start()
+        while left:
+            if finished:
+                left -= 1
+                yield finished.popleft()
+            elif (number := take()) is None:
+                progress("Waiting for the last sessions", 1 - left / len(tasks))
+                time.sleep(0.05)
+            else:
+                try:
+                    outcome = attempt(tasks[number], partial(told, tasks[number].session.name))
+                except _Cancelled as cancelled:
+                    raise cancelled.args[0] from None
+                finished.append((number, outcome))
 
 
 def run_on_dask(tasks: dict[int, Task], address: str, progress: Progress) -> Outcomes:

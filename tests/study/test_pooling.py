@@ -1,4 +1,5 @@
 import json
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,9 +7,10 @@ import pytest
 
 import rigctl
 from clusters import local_and_distributed
+from harness import until
 from rigctl.errors import InputError, StorageError
 from rigctl.model.results import Results
-from rigctl.report import build
+from rigctl.report import build, helpers
 from rigctl.report.chapters import recording
 from rigctl.report.items import Finding
 
@@ -39,6 +41,7 @@ def seen(monkeypatch):
         __name__="mine", TITLE="Mine", items=items, digest=digest, pooled=pooled
     )
     monkeypatch.setattr(build, "chapters", lambda: [recording, chapter])
+    monkeypatch.setattr(helpers, "spare_cores", lambda: 0)  # they would have the real chapters
     return names
 
 
@@ -92,6 +95,31 @@ def test_a_progress_callback_cancels_the_report(imported, seen, tmp_path):
     with pytest.raises(TimeoutError):
         rigctl.analyze([imported("a.zarr"), imported("b.zarr")], tmp_path / "r", on_progress=cancel)
     assert (seen, (tmp_path / "r").exists()) == ([], False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_helper_gives_the_same_report_and_its_death_loses_nothing(
+    imported, tmp_path, monkeypatch, dies
+):
+    sessions, given, submit = [imported(f"{k}.zarr") for k in range(3)], [], helpers.Helper.submit
+
+    def noted(helper, work, *args):
+        given.append(args[0].session.name)
+        return submit(helper, os._exit, 1) if dies else submit(helper, work, *args)
+
+    def wait_for_it(what, share):
+        if ".zarr: " in what:
+            until(lambda: given)
+
+    monkeypatch.setattr(helpers, "spare_cores", lambda: 0)
+    alone = report(sessions, tmp_path / "alone")
+    monkeypatch.setenv("RIGCTL_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr(helpers, "spare_cores", lambda: 1)
+    monkeypatch.setattr(helpers.Helper, "submit", noted)
+    assert report(sessions, tmp_path / "helped", on_progress=wait_for_it) == alone
+    pages = ((tmp_path / name / "report.html").read_bytes() for name in ("alone", "helped"))
+    assert len(set(pages)) == 1
 
 
 @pytest.mark.slow
