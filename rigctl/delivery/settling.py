@@ -59,7 +59,7 @@ class Settling:
             need_s = (onset.wait_s + _ARRIVAL_S) * lag_s / onset.lag_s
             raise InputError(
                 f'{onset.place} would start at the wrong concentration: the flow through "{vial}" '
-                f"has {onset.wait_s:g} s to settle, but needs about {need_s:.2f} s. {source} its lag "
-                f"as {1000 * lag_s:.0f} ms. Lengthen the clean air before the odor: baseline_s, or "
-                "preload_s."
+                f"has {onset.wait_s:g} s to settle, but needs about {need_s:.2f} s. {source} its "
+                f"lag as {1000 * lag_s:.0f} ms. Lengthen the clean air before the odor: "
+                "baseline_s, or preload_s."
             )
