@@ -6,22 +6,28 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
+from rigctl.engine.link import Worker
 from rigctl.errors import InputError, RigctlError, explain
 from rigctl.exchange.opening import library
 from rigctl.exchange.progress import Progress, quiet
-from rigctl.report import helpers
 
 from .work import Task
 
 Outcomes = Iterator[tuple[int, bytes | str]]
 _CONNECT_S = 10
+_MOST_HELPERS = 3  # each may need half a GB
 
 
 class _Cancelled(BaseException):
     """Carries a progress callback's error past the guards around a session's work."""
+
+
+def spare_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return (cores or 1) - 1
 
 
 def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
@@ -34,14 +40,16 @@ def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
             return todo.popleft()
         return None
 
-    def feed(helper: helpers.Helper) -> None:
-        if helper.ready.exception() is None:
+    def feed(helper: Worker) -> None:
+        if not helper.ask("ready").exception():
             while (number := take()) is not None:
-                outcome = helper.submit(attempt, tasks[number], helpers.leave_if_unwanted)
-                if outcome.exception():
-                    todo.append(number)
+                if (outcome := helper.ask("attempt", tasks[number])).exception():
+                    todo.append(number)  # it died, perhaps for want of memory
                     return
                 finished.append((number, outcome.result()))
+
+    def dismiss(helper: Worker) -> None:
+        helper.close(5 if left else 0)  # work under way gets a moment to remove its files
 
     def told(name: str, what: str, share: float) -> None:
         try:
@@ -50,8 +58,9 @@ def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
             raise _Cancelled(error) from None
 
     with ExitStack() as stack:
-        for _ in range(min(helpers.spare_cores(), len(tasks) - 1)):
-            helper = stack.enter_context(closing(helpers.Helper(__name__)))
+        for _ in range(min(spare_cores(), _MOST_HELPERS, len(tasks) - 1)):
+            helper = Worker(f"{__package__}.helper", "report", lambda *_: None)
+            stack.callback(dismiss, helper)
             threading.Thread(target=feed, args=(helper,), daemon=True).start()
         while left:
             if finished:

@@ -1,5 +1,4 @@
 import json
-import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,11 +7,13 @@ import pytest
 import rigctl
 from clusters import local_and_distributed
 from harness import until
+from rigctl.engine.link import Worker
 from rigctl.errors import InputError, StorageError
 from rigctl.model.results import Results
-from rigctl.report import build, helpers
+from rigctl.report import build
 from rigctl.report.chapters import recording
 from rigctl.report.items import Finding
+from rigctl.study import runners
 
 
 def report(sessions, out, **options):
@@ -41,7 +42,7 @@ def seen(monkeypatch):
         __name__="mine", TITLE="Mine", items=items, digest=digest, pooled=pooled
     )
     monkeypatch.setattr(build, "chapters", lambda: [recording, chapter])
-    monkeypatch.setattr(helpers, "spare_cores", lambda: 0)  # they would have the real chapters
+    monkeypatch.setattr(runners, "spare_cores", lambda: 0)  # they would have the real chapters
     return names
 
 
@@ -102,22 +103,28 @@ def test_a_progress_callback_cancels_the_report(imported, seen, tmp_path):
 def test_a_helper_gives_the_same_report_and_its_death_loses_nothing(
     imported, tmp_path, monkeypatch, dies
 ):
-    sessions, given, submit = [imported(f"{k}.zarr") for k in range(3)], [], helpers.Helper.submit
+    sessions, given, ask = [imported(f"{k}.zarr") for k in range(3)], [], Worker.ask
 
-    def noted(helper, work, *args):
-        given.append(args[0].session.name)
-        return submit(helper, os._exit, 1) if dies else submit(helper, work, *args)
+    def noted(helper, name, *tasks):
+        if tasks and dies:
+            helper.kill()
+        given.extend(tasks)
+        return ask(helper, name, *tasks)
+
+    here = set()
 
     def wait_for_it(what, share):
         if ".zarr: " in what:
             until(lambda: given)
+        here.add(what.split(":")[0])
 
-    monkeypatch.setattr(helpers, "spare_cores", lambda: 0)
+    monkeypatch.setattr(runners, "spare_cores", lambda: 0)
     alone = report(sessions, tmp_path / "alone")
     monkeypatch.setenv("RIGCTL_CACHE", str(tmp_path / "other"))
-    monkeypatch.setattr(helpers, "spare_cores", lambda: 1)
-    monkeypatch.setattr(helpers.Helper, "submit", noted)
+    monkeypatch.setattr(runners, "spare_cores", lambda: 1)
+    monkeypatch.setattr(Worker, "ask", noted)
     assert report(sessions, tmp_path / "helped", on_progress=wait_for_it) == alone
+    assert (given[0].session.name in here) == dies
     pages = ((tmp_path / name / "report.html").read_bytes() for name in ("alone", "helped"))
     assert len(set(pages)) == 1
 
