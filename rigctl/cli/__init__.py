@@ -6,13 +6,17 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import rigctl
 from rigctl.errors import explain
 
 app = typer.Typer(
     help="Run an olfaction rig, and analyse the recording while it is made.",
+    epilog="Start with `rigctl demo`. The manual begins at README.md, in rigctl's folder.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -20,7 +24,23 @@ app = typer.Typer(
 )
 for found in pkgutil.iter_modules(__path__):
     if command := getattr(import_module(f"{__name__}.{found.name}"), "command", None):
-        app.command(found.name.rstrip("_").replace("_", "-"))(command)
+        summary = (command.__doc__ or "").partition("\n")[0]  # or the list would cut it short
+        app.command(found.name.rstrip("_").replace("_", "-"), short_help=summary)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rigctl {rigctl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _interrupt_once(*_: object) -> None:
@@ -32,8 +52,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
     signal.signal(signal.SIGINT, _interrupt_once)
+    # Left to itself on Windows, typer expands even a quoted "trial*.tif" into several arguments.
+    args = [str(Path(a).expanduser()) if a[:2] in ("~/", "~\\") else a for a in sys.argv[1:]]
     try:
-        app(prog_name="rigctl")
+        app(args, prog_name="rigctl")
     except Exception as error:
         if os.environ.get("RIGCTL_DEBUG"):
             raise

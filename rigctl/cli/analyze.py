@@ -6,13 +6,13 @@ from typer import Argument, Option
 import rigctl
 
 from .bar import progress_bar
-from .options import AnalysisChanges, overrides
+from .options import AnalysisChanges, matching, overrides
 
 Formats = Annotated[str, Option(metavar="png,svg,pdf", help="Of the figures. PNG always comes.")]
 
 
 def command(
-    sessions: Annotated[list[Path], Argument(metavar="SESSION...", help="Or folders of them.")],
+    sessions: Annotated[list[str], Argument(metavar="SESSION...", help="Or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to create.")],
     formats: Formats = "png",
     scheduler: Annotated[
@@ -23,7 +23,7 @@ def command(
     """Write a self-contained HTML report, with its figures, tables and results.json."""
     with progress_bar() as on_progress:
         report = rigctl.analyze(
-            sessions,
+            matching(sessions),
             out,
             overrides=overrides(changes),
             formats=formats,

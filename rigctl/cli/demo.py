@@ -22,7 +22,7 @@ DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
 def command(
     kind: Annotated[str | None, Argument(metavar="[fly|mouse]", help="Default: both.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: rigctl-demo.")] = None,
-    seed: Annotated[int, Option(metavar="N")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Another gives other animals.")] = 0,
 ) -> None:
     """Run a fly and a mouse experiment on the emulated rig, and write their reports."""
     from rigctl.storage.stream import refuse_existing

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .analyze import Formats
-from .options import AnalysisChanges, overrides
+from .options import AnalysisChanges, matching, overrides
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     from rigctl.api.order_code import embed_tables
 
     report = embed_tables(
-        sources,
+        matching(sources),
         out,
         skip=skip or (),
         odors_in_rows=odors_in_rows,

@@ -4,6 +4,7 @@ from typer import Argument, Option
 
 from .analyze import Formats
 from .codes import NewFolder
+from .options import matching
 
 
 def command(
@@ -29,7 +30,7 @@ def command(
     from rigctl.api.codes import hash_report
 
     report = hash_report(
-        sources,
+        matching(sources),
         out,
         choose=choose,
         skip=skip or (),

@@ -7,7 +7,7 @@ import rigctl
 
 from . import info
 from .bar import progress_bar
-from .options import AnalysisChanges, NewSession, overrides
+from .options import NewSession, overrides
 
 Rois = Annotated[
     str | None, Option(metavar="FILE", help="ImageJ ROIs (.zip, .roi), a label image or NWB.")
@@ -49,7 +49,10 @@ def command(
     subject: Annotated[
         Path | None, _source("The animal; or --set subject.id=NAME.", "FILE")
     ] = None,
-    changes: AnalysisChanges = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help='Change an analysis setting, or "subject.KEY".'),
+    ] = None,
 ) -> None:
     """Make a session from a lab's files, and analyse it.
 

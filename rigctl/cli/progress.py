@@ -27,7 +27,8 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
+    left = TimeRemainingColumn(elapsed_when_finished=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), left
     status = TextColumn("{task.fields[status]}", markup=False)
     alarms_shown: dict[Run, int] = {}
     bar = Progress(*columns, status, console=console, refresh_per_second=4)

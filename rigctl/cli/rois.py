@@ -6,12 +6,13 @@ from typer import Argument, Option
 from rigctl.errors import InputError
 
 from . import info
+from .options import matching
 
 Many = list[str] | None
 
 
 def command(
-    sessions: Annotated[list[Path], Argument(metavar="SESSION...", help="Such as S.zarr.")],
+    sessions: Annotated[list[str], Argument(metavar="SESSION...", help="Such as S.zarr.")],
     find: Annotated[bool, Option("--find", help="Add an ROI on each response.")] = False,
     clear: Annotated[bool, Option("--clear", help="Remove all the ROIs first.")] = False,
     remove: Annotated[Many, Option(metavar="N,N...", help="Remove these ROIs.")] = None,
@@ -27,6 +28,7 @@ def command(
     """List a session's ROIs, or change them and extract its traces again."""
     from rigctl.api import rois
 
+    sessions = matching(sessions)
     edits = bool(find or clear or remove or merge or add)
     if edits + bool(load) + register > 1:
         raise InputError("--load and --register each go alone. Make other changes before or after.")

@@ -1,12 +1,17 @@
+import os
+import signal
 import subprocess
 import sys
 from ctypes.util import find_library
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import typer.core
 
 import rigctl
 from harness import SHORT
-from rigctl.cli import demo
+from rigctl.cli import demo, main
 from rigctl.protocols.starters import FLY, MOUSE
 
 FILES = {"fly": FLY, "mouse": MOUSE}
@@ -95,3 +100,42 @@ def test_help_and_the_core_load_nothing_heavy():
     assert not {"PyQt5", "scipy", "pandas", "matplotlib", "tensorstore"} & set(
         loaded.stdout.split()
     )
+
+
+@pytest.fixture
+def on_windows(tmp_path, monkeypatch):
+    """Runs a command as typer does on Windows, whose shells expand nothing."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def call(*args):
+        monkeypatch.setattr(sys, "argv", ["rigctl", *args])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        assert ended.value.code == 0
+
+    return call
+
+
+def test_on_windows_a_pattern_stays_one_source(on_windows, tmp_path):
+    for k in (1, 2):
+        (tmp_path / f"trial{k}.csv").write_text("pid\n" + "0\n1\n" * 50)
+    on_windows("import", "--out", "s.zarr", "--stimulus", "trial*.csv", "--rate", "1000")
+    assert len(rigctl.open_session("s.zarr").trials) == 2
+
+
+def test_on_windows_a_pattern_of_sessions_and_a_home_folder_are_expanded(
+    on_windows, tmp_path, monkeypatch
+):
+    calls = []
+    monkeypatch.setattr(rigctl, "analyze", lambda *args, **_: calls.append(args))
+    for name in ("b.zarr", "a.zarr", "c[1].zarr", "c1.zarr"):
+        (tmp_path / name).mkdir()
+    on_windows("analyze", "?.zarr", "c[1].zarr", "--out", "~/report")
+    assert calls == [(["a.zarr", "b.zarr", "c[1].zarr"], Path.home() / "report")]
+
+
+def test_help_cuts_no_summary_short_and_the_version_is_told(cli):
+    assert "..." not in cli("--help").partition("Commands:")[2]
+    assert cli("--version") == f"rigctl {rigctl.__version__}\n"
