@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ class Block:
     text: str
     file: str | None
     """Where the sentence before it says to put it."""
+    heading: str
 
 
 @dataclass
@@ -33,11 +35,13 @@ class Page:
 
     @cached_property
     def blocks(self):
-        found, before = [], ""
-        for token in self.tokens:
+        found, before, heading = [], "", ""
+        for token, after in pairwise([*self.tokens, None]):
+            if token.type == "heading_open":
+                heading = after.content
             if token.type == "fence":
                 file = re.search(r"(?:Save this as|[Aa]dd this to)\s`([^`]+)`:$", before)
-                found.append(Block(token.info, token.content, file and file[1]))
+                found.append(Block(token.info, token.content, file and file[1], heading))
             if token.type in ("fence", "inline"):
                 before = token.content
         return found
@@ -50,8 +54,10 @@ PAGES = [Page(path) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.m
 
 
 def pytest_generate_tests(metafunc):
-    if "page" in metafunc.fixturenames:
-        metafunc.parametrize("page", PAGES, ids=lambda page: page.path.stem)
+    examples = [p for p in PAGES if any(block.language in ("", "python") for block in p.blocks)]
+    for name, chosen in (("page", PAGES), ("page_with_examples", examples)):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, chosen, ids=lambda page: page.path.stem)
 
 
 @pytest.fixture

@@ -30,8 +30,9 @@ NOT_RUN = {
     r"python -m nidaqmx": "it downloads NI's driver",
     r"python benchmarks/": "it is a measurement, and takes minutes",
     r"rigctl gui": "it waits for a person; tests/gui opens the window",
-    r"rigctl import .*/": "it reads a public recording; benchmarks/recordings.py runs it in a test",
 }
+# Another slow test runs these through benchmarks/recordings.py, where the recordings are at hand.
+RUN_ELSEWHERE = "Public recordings"
 HARDWARE = {"run", "doctor", "commission", "safe"}
 # What the page tells its reader to expect.
 PRINTS = {
@@ -143,19 +144,19 @@ def follow(command, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_a_page_works_as_typed(page, tmp_path, monkeypatch, request):
+def test_a_page_works_as_typed(page_with_examples, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    name, printed, script = page.path.stem, "", ""
+    name, printed, script = page_with_examples.path.stem, "", ""
     if make_files := globals().get(f"files_of_{name}"):
         make_files(np.random.default_rng(0), request)
-    for block in page.blocks:
+    for block in page_with_examples.blocks:
         if block.file:
             Path(block.file).parent.mkdir(exist_ok=True)
             with Path(block.file).open("a", encoding="utf-8") as file:
                 file.write(block.text)
         elif block.language == "python":
             script += block.text
-        elif not block.language:
+        elif not block.language and block.heading != RUN_ELSEWHERE:
             printed += "".join(follow(line, monkeypatch) for line in block.text.splitlines())
     if script:
         Path("script.py").write_text(script, encoding="utf-8")
