@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PyQt5.QtCore import QPointF, QRectF, Qt
-from PyQt5.QtGui import QColor, QFont, QPainter, QPaintEvent
+from PyQt5.QtCore import QRectF, Qt
+from PyQt5.QtGui import QColor, QPainter, QPaintEvent
 
 from rigctl.analysis.arrays import Array
 
@@ -17,7 +17,7 @@ from .theme import BASE, GREY, TEXT
 from .widgets import Label, Line, boxed, column, row
 
 pg.setConfigOptions(background=BASE, foreground=GREY, imageAxisOrder="row-major")
-_DENSE, _NUMBERED = 4000, 120
+_DENSE = 4000
 
 
 @cache
@@ -52,36 +52,9 @@ def levels_of(image: Array) -> tuple[float, float]:
     return float(low), float(high if high > low else low + 1)
 
 
-def outlines(labels: Array) -> tuple[Array, Array]:
-    """The x and the y of both ends of each pixel edge that bounds an ROI."""
-    padded = np.pad(labels, 1)
-    y1, x1 = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
-    y2, x2 = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
-    return np.r_[np.c_[x1, x1 + 1], np.c_[x2, x2]], np.r_[np.c_[y1, y1], np.c_[y2, y2 + 1]]
-
-
-class _Numbers(pg.GraphicsObject):  # type: ignore[misc]
-    """One item for all, since a hundred text items take too long to make."""
-
-    def __init__(self, x: Array, y: Array, numbers: Array) -> None:
-        super().__init__()
-        self._places = [(QPointF(*at), str(n)) for *at, n in zip(x, y, numbers, strict=True)]
-
-    def boundingRect(self) -> QRectF:
-        return QRectF(-1e4, -1e4, 2e4, 2e4)
-
-    def paint(self, painter: QPainter, *_: object) -> None:
-        scale, box = painter.transform(), QRectF(-20, -10, 40, 20)
-        view = self.viewRect()
-        if len(places := [place for place in self._places if view.contains(place[0])]) > _NUMBERED:
-            return  # until the user zooms in
-        painter.resetTransform()
-        painter.setFont(QFont(painter.font().family(), 8))
-        for colour, shift in (("black", 1), ("white", 0)):
-            painter.setPen(QColor(colour))
-            for at, text in places:
-                place = box.translated(scale.map(at) + QPointF(shift, shift))
-                painter.drawText(place, int(Qt.AlignmentFlag.AlignCenter), text)
+def dot_size(n: int) -> int:
+    """Many dots must not hide each other."""
+    return int(np.clip(100 / np.sqrt(n or 1), 3, 8))
 
 
 class Canvas(pg.GraphicsView):  # type: ignore[misc]
@@ -123,7 +96,7 @@ class Chart:
             self.view.setDefaultPadding(0.005)
         self.x, self.y = axis("bottom"), axis("left")
         self.items: list[Any] = []
-        self._title, self._key = Line(title, "font: bold"), Label(wrap=False)
+        self.title, self._key = Line(title, "font: bold"), Label(wrap=False)
         self._key.setTextFormat(Qt.TextFormat.RichText)
         self._key.setMinimumWidth(1)
         self._key.setContentsMargins(0, 0, 12, 0)
@@ -136,7 +109,7 @@ class Chart:
             ruler.linkToView(self.view)
             grid.addItem(ruler, *place)
         self.canvas.scene().sigMouseClicked.connect(self._clicked)
-        top = row(self._title, self._key, grow=self._title)
+        top = row(self.title, self._key, grow=self.title)
         self.widget = boxed(column(top, self.canvas, grow=self.canvas))
 
     def say(self, hint: str) -> None:
@@ -144,16 +117,20 @@ class Chart:
         self.canvas.say(hint)
 
     def begin(self, x: str = "", y: str = "", title: str | None = None) -> None:
-        while self.items:
-            self.view.removeItem(self.items.pop())
+        self.keep(0)
         self._names.clear()
         self._key.clear()
-        self._title.setText(title or self._name)
+        self.title.setText(title or self._name)
         for ruler, label in ((self.x, x), (self.y, y)):
             if ruler.labelText != html.escape(label):
                 ruler.setLabel(html.escape(label))
         self._show_bar(False)
         self.canvas.say("")
+
+    def keep(self, n: int) -> None:
+        """Remove all but the first `n` items, which then need not be made again."""
+        while len(self.items) > n:
+            self.view.removeItem(self.items.pop())
 
     def add(self, item: Any, colour: str = "", name: str = "", **options: Any) -> Any:
         self.view.addItem(item, **options)
@@ -200,9 +177,6 @@ class Chart:
     def ticks(self, x: Array, low: Array, high: Array, colour: str, alpha: int = 255) -> None:
         known = np.isfinite(low + high)
         self.segments(np.c_[x, x][known], np.c_[low, high][known], colour, alpha=alpha)
-
-    def numbers(self, x: Array, y: Array, numbers: Array) -> None:
-        self.add(_Numbers(x, y, numbers), ignoreBounds=True)
 
     def band(self, x: Array, low: Array, high: Array, colour: str) -> None:
         edges = [pg.PlotCurveItem(x, y) for y in (low, high)]
@@ -257,11 +231,14 @@ class Chart:
             item.setRect(QRectF(x - dx / 2, y - dy / 2, dx * len(over[0]), dy * len(over[1])))
         if colours:
             item.setColorMap(colour_map(colours))
-            _, ramp, ruler = self._show_bar(True)
-            ramp.setColorMap(colour_map(colours))
-            ruler.setRange(low, high)
-            ruler.setLabel(html.escape(label))
+            self.colour_bar(colours, label, low, high)
         return item
+
+    def colour_bar(self, colours: str, label: str, low: float, high: float) -> None:
+        _, ramp, ruler = self._show_bar(True)
+        ramp.setColorMap(colour_map(colours))
+        ruler.setRange(low, high)
+        ruler.setLabel(html.escape(label))
 
     def scale_bar(self, shape: tuple[int, ...]) -> None:
         """In place of a picture's axes."""

@@ -102,9 +102,10 @@ class FlyView(Board):
             axes, values = own["nonlinearity_axes_2d"], own["nonlinearity_2d"]
             yield self.surface, _surface, axes, values, labels, rate
         if "heldout_observed" in own:
-            window = round(shown.settings.lnp.psth_window_s / own["lags_s"][1])
-            traces = own["heldout_observed"], smooth(own["heldout_predicted_1d"], max(window, 1))
-            yield self.prediction, _prediction, *traces, model["heldout_s"], rate
+            bin_s = float(own["lags_s"][1])
+            n, window = round(2 / bin_s), round(shown.settings.lnp.psth_window_s / bin_s) or 1
+            predicted = smooth(own["heldout_predicted_1d"][: n + window], window)[:n]
+            yield self.prediction, _prediction, own["heldout_observed"][:n], predicted, bin_s, rate
         if "convergence" in model:
             yield self.convergence, _convergence, model["convergence"], model["noise_floor"], rate
 
@@ -214,14 +215,11 @@ def _surface(chart: Chart, axes: Array, values: Array, labels: tuple[str, str], 
     chart.image(values.T, colours="viridis", label=rate, over=(axes[0], axes[1]))
 
 
-def _prediction(
-    chart: Chart, observed: Array, predicted: Array, length_s: float, rate: str
-) -> None:
-    times_s = np.linspace(0, length_s, len(observed), endpoint=False)
-    first = times_s < 2
+def _prediction(chart: Chart, observed: Array, predicted: Array, bin_s: float, rate: str) -> None:
+    times_s = bin_s * np.arange(len(observed))
     chart.begin("Held-out time (s)", rate)
-    chart.line(times_s[first], observed[first], GREY, "recorded")
-    chart.line(times_s[first], predicted[first], SKY, "predicted")
+    chart.line(times_s, observed, GREY, "recorded")
+    chart.line(times_s, predicted, SKY, "predicted")
 
 
 def _convergence(chart: Chart, course: dict[str, Any], floor: float | None, rate: str) -> None:

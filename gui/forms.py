@@ -21,7 +21,7 @@ _UNITS = UNITS | {"v": "V", "sd": "SD", "um": "µm"}
 _UNITS |= {unit: unit for unit in ("s", "ms", "days", "px", "mm", "cm")}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _ACRONYMS = r"(?i)\b(id|lnp|nmf|pid|psth|roi|stc)(s?)\b"
-_MAX_TABLES = 12  # a longer list of tables is left to its file
+_MAX_TABLES, _MAX_TYPED = 12, 100  # a longer list of tables is one line, or is left to its file
 
 
 @dataclass
@@ -131,6 +131,18 @@ class Texts(Editor):
 
     def put(self, value: Any) -> None:
         self.box.setPlainText("\n".join(value or ()))
+
+
+class Kept(Editor):
+    """Too long to edit in a box."""
+
+    def __init__(self, value: list[Any]) -> None:
+        super().__init__()
+        self._value = value
+        self.setLayout(row(Label(f"{len(value)} rows; edit them in the file", f"color: {GREY}")))
+
+    def value(self) -> Any:
+        return self._value
 
 
 class Options(Editor):
@@ -347,6 +359,8 @@ def _editor(key: str, schema: Schema, value: Any, context: Context) -> Editor:
         return Fold(key, schema, value, context)
     if "properties" in item and holds(dict) and len(value or ()) <= _MAX_TABLES:
         return Tables(key, schema, value, context)
+    if "properties" in item and holds(dict) and len(value) > _MAX_TYPED:
+        return Kept(value)
     if item.get("type") == "string" and holds(str):
         return Texts(schema, value, context)
     if "enum" in schema or "const" in schema or schema.get("type") == "boolean":

@@ -115,9 +115,10 @@ class ProcessLane(Lane):
         if self._jobs:
             self._begin(self._jobs[0])
 
-    def abandon(self, topic: object) -> None:
-        """Kill a job on this topic, if that is quicker than waiting for it."""
-        if self._jobs and self._jobs[0].topic == topic and time.monotonic() > self._began + 3:
+    def abandon(self, *topics: object) -> None:
+        """Kill a slow job on one of these topics, once a newer one on any of them waits for it."""
+        own = [job.topic in topics for job in self._jobs]
+        if any(own[1:]) and own[0] and time.monotonic() > self._began + 3:
             self.cancel()
 
     def close(self) -> None:

@@ -12,14 +12,16 @@ from rigctl.model.results import counted
 from rigctl.model.streams import FRAMES
 
 from .board import Board, Drawing
-from .charts import Chart, outlines
+from .charts import Chart, colour_map, dot_size
 from .desk import Desk
-from .reading import Shown
+from .reading import BY_CONDITION, Shown
+from .regions import Regions
 from .scope import Camera
 from .theme import DIM, GREY, ORANGE, PINK, SKY, TEXT, VERMILION
 
 _ODOR, _FRAMES = "Needs a trial with an odor.", "Needs frames of a trial with an odor."
 _MAX_TRACES, _MAX_RANKS = 60, 30
+_SILENT = 81, 81, 81, 255
 
 
 class MouseView(Board):
@@ -40,18 +42,30 @@ class MouseView(Board):
             [[self.camera, self.response, self.latency], [self.traces, self.ranks, self.decoded]],
         )
         del self._hints[self.camera]  # it draws itself
+        self._condition, self._own = "", dict[str, Array]()
 
     def has(self, shown: Shown | None) -> bool:
         return bool(shown.kinds & {FRAMES, "trace"} if shown else FRAMES in (self.desk.rings or ()))
 
     def refresh(self) -> None:
-        super().refresh()
         shown = self.desk.shown
+        if shown and (names := list(shown.results.summary.get("glomeruli", ()))):
+            run, early = self.desk.run, shown.results.summary["imaging"].get("trial_under_way")
+            latest = run.condition if run and early is not None else None
+            k = names.index(condition := self.pick_condition(shown, names, latest))
+            held = {n: a[k] for n, a in shown.results.arrays.items() if n in BY_CONDITION}
+            if (own := self.of_condition(shown, k) if shown.stored else held) is None:
+                return  # the words and the pictures change together
+            self._condition, self._own = condition, own
+        super().refresh()
         resting = shown.results.arrays.get("resting_image") if shown and shown.stored else None
         rings = self.desk.rings
         ring = rings.get(FRAMES) if rings and not (shown and shown.stored) else None
         if self.changed("camera", ring, id(resting)):
             self.camera.follow(ring, resting)
+
+    def choices(self) -> tuple[object, ...]:
+        return (self._condition,)
 
     def draw(self) -> None:
         self.camera.draw()
@@ -65,29 +79,20 @@ class MouseView(Board):
             yield self.decoded, _decoding, summary["decoding"], summary.get("novelty", {})
         if not (conditions := summary.get("glomeruli")):
             return
-        names = list(conditions)
-        run, early = self.desk.run, summary["imaging"].get("trial_under_way") is not None
-        condition = self.pick_condition(shown, names, run.condition if run and early else None)
-        found, k = conditions[condition], names.index(condition)
+        condition, found = self._condition, conditions[self._condition]
         latency_ms = 1000 * np.array(found["latency_s"], float)
         ids = rois.ids(arrays["rois"]) if "rois" in arrays else np.empty(0, int)
         primary = np.array(found["primacy_set"], int)
         trial = self.desk.chosen_in(shown)
         own = [t for t in named if trial in (None, t["trial"])]
         self.headline.setText(_headline(condition, found, primary, own[-1] if own else None))
-        if "glomeruli_dff" in arrays:
-            yield (
-                self.traces,
-                _traces,
-                arrays["glomeruli_times_s"],
-                arrays["glomeruli_dff"][k],
-                primary,
-            )
+        if (dff := self._own.get("glomeruli_dff")) is not None:
+            yield self.traces, _traces, arrays["glomeruli_times_s"], dff, primary
         yield self.ranks, _ranks, found
         if len(ids):
             yield self.latency, _latency_map, arrays["rois"], ids, latency_ms, primary
-        if len(ids) and "response_maps" in arrays:
-            yield self.response, _response, arrays["response_maps"][k], arrays["rois"], ids[primary]
+        if len(ids) and (image := self._own.get("response_maps")) is not None:
+            yield self.response, _response, image, arrays["rois"], ids, primary
 
 
 def _headline(
@@ -107,16 +112,16 @@ def _headline(
     return text + "."
 
 
-def _response(chart: Chart, dff: Array, labels: Array, primary: Array) -> None:
+def _response(chart: Chart, dff: Array, labels: Array, ids: Array, primary: Array) -> None:
     chart.begin()
     chart.scale_bar(labels.shape)
-    size = max(1, len(dff) // 128)  # a screen that drops pixels would show mostly their noise
+    size = min(len(dff) // 128, 8) or 1  # a screen that drops pixels would show mostly their noise
     dff = block_means(block_means(dff, size).T, size).T
     top = max(float(np.nanquantile(dff, 0.998)), 1e-4)
     chart.image(
         100 * dff, colours="cividis", label="dF/F (%)", levels=(0, 100 * top), covering=labels.shape
     )
-    chart.segments(*outlines(np.where(np.isin(labels, primary), labels, 0)), TEXT, "primacy set")
+    chart.add(Regions(labels, ids, TEXT, only=primary), TEXT, "primacy set")
 
 
 def _latency_map(
@@ -124,15 +129,13 @@ def _latency_map(
 ) -> None:
     chart.begin()
     chart.scale_bar(labels.shape)
-    by_label = np.full(labels.max() + 1, np.nan, np.float32)
-    by_label[ids] = latency_ms
-    seen = latency_ms[np.isfinite(latency_ms)]
-    levels = (float(seen.min()), float(np.quantile(seen, 0.9))) if len(seen) else (0, 100)
-    chart.image((labels > 0).astype(np.uint8), levels=(-0.4, 4))
-    chart.image(by_label[labels], colours="viridis_r", label="Latency (ms)", levels=levels)
-    chart.segments(
-        *outlines(np.where(np.isin(labels, ids[primary]), labels, 0)), TEXT, "primacy set"
-    )
+    seen = latency_ms[responds := np.isfinite(latency_ms)]
+    low, high = (float(seen.min()), float(np.quantile(seen, 0.9))) if len(seen) else (0, 100)
+    high = high if high > low else low + 1
+    fills = np.tile(np.array(_SILENT, np.uint8), (len(ids), 1))
+    fills[responds] = colour_map("viridis_r").map((seen - low) / (high - low))
+    chart.add(Regions(labels, ids, TEXT, only=primary, fills=fills), TEXT, "primacy set")
+    chart.colour_bar("viridis_r", "Latency (ms)", low, high)
 
 
 def _traces(chart: Chart, times_s: Array, dff: Array, primary: Array) -> None:
@@ -168,10 +171,17 @@ def _decoding(chart: Chart, decoding: dict[str, Any], novelty: dict[str, Any]) -
     # A blank has no pattern to be similar to, so it shows only if it was mistaken.
     right = [t for t in tested if t["decoded"] == t["odor"] != BLANK]
     wrong = [t for t in tested if t["decoded"] != t["odor"]]
-    for own, colour, name, shape in ((right, SKY, "right", "o"), (wrong, VERMILION, "wrong", "x")):
-        chart.dots(
-            [t["trial"] for t in own], [t["similarity"] for t in own], colour, name, 8, shape
-        )
+    size, shapes = (
+        dot_size(len(tested)),
+        ((right, SKY, "right", "o"), (wrong, VERMILION, "wrong", "x")),
+    )
     if scored := [trial for trial in novelty.get("trials", ()) if trial["novelty"] is not None]:
-        chart.line([t["trial"] for t in scored], [t["novelty"] for t in scored], PINK, "novelty")
+        scores = [t["trial"] for t in scored], [t["novelty"] for t in scored]
+        # A line through hundreds of trials would hide all else.
+        chart.line(*scores, PINK, "novelty") if size > 6 else chart.dots(
+            *scores, PINK, "novelty", 2
+        )
+    for own, colour, name, shape in shapes:
+        similarities = [t["trial"] for t in own], [t["similarity"] for t in own]
+        chart.dots(*similarities, colour, name, size if own is right else 8, shape)
     chart.view.setYRange(min([0, *(t["similarity"] for t in right + wrong)]), 1, padding=0.05)

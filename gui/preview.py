@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import protocol_file
-from .charts import Chart
+from .charts import Chart, dot_size
 from .desk import Desk
 from .panel import Panel
 from .protocol_file import Waveform
@@ -51,7 +51,8 @@ class Preview(Panel):
         self.trial.setMaximum(plan.n_trials - 1)
         rows = {name: k for k, name in enumerate(sorted(plan.conditions))}
         self.order.begin("Trial", "Condition")
-        self.order.dots(np.arange(plan.n_trials), [rows[name] for name in plan.order], SKY, size=7)
+        places = np.arange(plan.n_trials), [rows[name] for name in plan.order]
+        self.order.dots(*places, SKY, size=dot_size(plan.n_trials))
         self.order.name_rows(list(rows))
         self._cursor = self.order.rule(x=0, colour=ORANGE)
 

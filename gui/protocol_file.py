@@ -18,8 +18,10 @@ from tomlkit.exceptions import TOMLKitError
 
 from rigctl.analysis.arrays import Array
 from rigctl.config import files, registry
+from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
 from rigctl.delivery import plan
+from rigctl.delivery.program import compile_trial
 from rigctl.engine import job
 from rigctl.errors import InputError, RigctlError
 from rigctl.model.base import TICK_HZ
@@ -123,7 +125,8 @@ def check(draft: Draft, rig: Rig, seed: int, folder: Path) -> tuple[plan.Plan, i
 
 
 def waveform(draft: Draft, rig: Rig, seed: int, trial: int) -> Waveform:
-    program = next(islice(plan.programs(draft.on(rig), rig, seed, None), trial, None))
+    trials = draft.on(rig).remaining(np.random.default_rng(seed))
+    program = compile_trial(next(islice(trials, trial, None)), trial, rig, Layout(rig))
     lengths = [plan.usual_ticks(step) for step in program.steps]
     starts = np.cumsum([0, *lengths])
     vials = {vial: rig.vials[vial].headspace_ppm for step in program.steps for vial in step.asked}

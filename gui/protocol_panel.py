@@ -85,6 +85,8 @@ class ProtocolPanel(Panel):
         desk = self.desk
         if self.changed("inputs", desk.seed, desk.folder, id(desk.engine and desk.engine.rig)):
             self._typing.start(0)
+        # A slip of the finger can ask for millions of trials. Do not wait for those.
+        desk.checker.abandon("check", "load")
         enable(desk.engine, self.files, self.open, self.new)
         enable(desk.draft, self.save_as)
         enable(desk.unsaved, self.save)
@@ -98,7 +100,6 @@ class ProtocolPanel(Panel):
 
         def go() -> None:
             self._show(None)
-            self.desk.checker.abandon("check")
             self.desk.checker.do(source, *args, then=self._show, failed=failed, topic="load")
 
         self._list()
@@ -138,8 +139,9 @@ class ProtocolPanel(Panel):
     def _edited(self) -> None:
         if self.form and (draft := self.desk.draft):
             keys = {"protocol": draft.keys["protocol"]} | self.form.value()
-            self.desk.draft, self.desk.plan = replace(draft, keys=keys), None
-            self._typing.start(300)
+            if repr(keys) != repr(draft.keys):  # 1 is not true, nor 1.0
+                self.desk.draft, self.desk.plan = replace(draft, keys=keys), None
+                self._typing.start(300)
 
     def _check(self) -> None:
         desk = self.desk
@@ -152,8 +154,6 @@ class ProtocolPanel(Panel):
                 self.error.say(self.form.show_errors(problem, str(draft.path)))
                 self.summary.say(_summary(plan, free_bytes) if plan else "This cannot run yet.")
 
-        # A slip of the finger can ask for millions of trials. Do not wait for those.
-        desk.checker.abandon("check")
         self.summary.say("Checking...")
         desk.checker.do(
             protocol_file.check,

@@ -1,8 +1,10 @@
 """What the panels read from a session. It runs in the helper process, so there is no Qt here."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache, reduce
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
@@ -20,13 +22,18 @@ from rigctl.model.events import TrialRecord
 from rigctl.model.proof import Proof
 from rigctl.model.results import Results, counted
 from rigctl.model.settings import AnalysisSettings
-from rigctl.model.streams import Channel, Stream
+from rigctl.model.streams import FRAMES, Channel, Stream
 from rigctl.model.units import units_of
+from rigctl.storage.array import StoredArray
+from rigctl.storage.derived import INHALATIONS
 from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
-LONGEST_VIEW_S = 120
-_MAX_SIGNALS = 8
+_PAGE_S = 120
+MAX_SIGNALS = 8
+BY_CONDITION = "response_maps", "glomeruli_dff"
+"""Results that may fill gigabytes, so a stored session gives them one condition at a time."""
+_NEVER_DRAWN = "trial_latency_s", "trial_amplitude", "responsive_rois", "_pieces", "_repeats"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,8 @@ class Shown:
     notes: list[str] = field(default_factory=list)
     duration_s: float = 0.0
     resumable: bool = False
+    unread: dict[str, StoredArray] = field(default_factory=dict)
+    """Those of `BY_CONDITION`."""
 
     @property
     def stored(self) -> bool:
@@ -70,6 +79,7 @@ class Stretch:
     """A trial's signals, thinned for drawing. Times run from its start."""
 
     caption: str
+    n_pages: int
     signals: list[tuple[Channel, Array, Array]]
     spikes: dict[str, Array]
     inhalations_s: Array
@@ -99,52 +109,82 @@ class Check:
 
 @dataclass(frozen=True)
 class Window:
-    """A trial or, of a session without any, its longest segment."""
+    """A page of a trial or, in a session without any, of its longest segment.
+
+    Times run from the start of the whole.
+    """
 
     caption: str
+    n_pages: int
     segment: Segment
-    start_s: float
-    duration_s: float
+    zero_s: float
+    """On the segment's clock."""
     offset_s: float
-    """Its start, with the segments laid end to end."""
+    """The same, with the segments laid end to end."""
+    from_s: float
+    to_s: float
     odor_s: tuple[float, float] | None
 
     @classmethod
-    def of(cls, session: Session, trial: int | None) -> Self:
+    def of(cls, session: Session, trial: int | None, page: int, page_s: int) -> Self:
         odor_s = None
         if trial is None:
             if not session.segments:
                 raise InputError("This session holds no data.")
             segment = max(session.segments, key=lambda segment: segment.duration_s)
-            start_s, length_s, caption = 0.0, segment.duration_s, "The recording"
+            zero_s, length_s, caption = 0.0, segment.duration_s, "The recording"
         else:
             record = session.trials[trial]
-            segment, start_s = session.segments[record.segment], record.start_s
-            length_s, caption = record.stop_s - start_s, f"Trial {trial}, {record.condition}"
+            segment, zero_s = session.segments[record.segment], record.start_s
+            length_s, caption = record.stop_s - zero_s, f"Trial {trial}, {record.condition}"
             if record.odor_on_s is not None:
-                odor_s = record.odor_on_s - start_s, (record.odor_off_s or record.stop_s) - start_s
-        if length_s > LONGEST_VIEW_S:
-            length_s, caption = LONGEST_VIEW_S, f"{caption} (its first {LONGEST_VIEW_S} s)"
-        before_s = _starts_s(session)[segment.index]
-        return cls(caption, segment, start_s, length_s, before_s + start_s, odor_s)
+                odor_s = record.odor_on_s - zero_s, (record.odor_off_s or record.stop_s) - zero_s
+        n_pages = max(math.ceil((length_s - 1) / page_s), 1)  # a last second joins the page before
+        from_s = page_s * min(page, n_pages - 1)
+        to_s = from_s + page_s if page < n_pages - 1 else length_s
+        caption += f", {from_s} to {to_s:.0f} s of {length_s:.0f}" * (n_pages > 1)
+        offset_s = _starts_s(session)[segment.index] + zero_s
+        return cls(caption, n_pages, segment, zero_s, offset_s, from_s, to_s, odor_s)
 
     def signal(self, name: str) -> Array:
-        return self.segment.signal(name, self.start_s, self.start_s + self.duration_s)
+        return self.segment.signal(name, self.zero_s + self.from_s, self.zero_s + self.to_s)
+
+    def thinned(self, values: Array, rate_hz: float, points: int) -> tuple[Array, Array]:
+        times_s, values = envelope(values, rate_hz, points)
+        return times_s + self.from_s, values
 
     def holds(self, times_s: Array) -> Array:
-        return (times_s >= self.offset_s) & (times_s < self.offset_s + self.duration_s)
+        """Of times on the segment's clock."""
+        return (times_s >= self.zero_s + self.from_s) & (times_s < self.zero_s + self.to_s)
 
-    def own(self, times_s: Array) -> Array:
-        kept: Array = times_s[self.holds(times_s)] - self.offset_s
+    def own(self, times: StoredArray | None) -> Array:
+        kept: Array = times.whole[self.holds(times.whole)] - self.zero_s if times else np.empty(0)
         return kept
 
 
-def is_drawn(channel: Channel) -> bool:
-    return channel.kind not in ("command", "exposure", "trace")
+def in_order(channels: Iterable[Channel]) -> list[Channel]:
+    """Those that are drawn, and the most telling first."""
+    places = {"stimulus": 0, "electrode": 1, "response": 1, "sniff": 2, "valve": 4, "flow": 5}
+    drawn = (
+        channel for channel in channels if channel.kind not in ("command", "exposure", "trace")
+    )
+    return sorted(drawn, key=lambda channel: places.get(channel.kind, 3))
+
+
+def opened(path: Path) -> Session:
+    """Its events and results are parsed again only when some have been added or replaced."""
+    parts = "derived/*", "edits/*", "segments/*/events"
+    stats = (file.stat() for part in parts for file in path.glob(f"{part}/zarr.json"))
+    return _opened(path, frozenset((s.st_ino, s.st_mtime_ns, s.st_size) for s in stats))
+
+
+@lru_cache(2)
+def _opened(path: Path, edition: object) -> Session:
+    return Session(path)
 
 
 def overview(path: Path) -> Shown:
-    session = Session(path)
+    session = opened(path)
     about, subject = session.about, session.subject
     what = (about["protocol"] or {}).get("protocol") or about["kind"]
     facts = [
@@ -158,12 +198,14 @@ def overview(path: Path) -> Shown:
         facts.append("Its analysis is unfinished. The report makes it anew.")
     notes = [f"{note.time_s:.0f} s: {note.text}" for note in session.notes]
     notes += [f"After trial {d.trial}, {d.condition} ended: {d.reason}" for d in session.decisions]
+    arrays, unread = session.derived.arrays(), BY_CONDITION + _NEVER_DRAWN
+    drawn = {name: array.read() for name, array in arrays.items() if not name.endswith(unread)}
     by_protocol = about["kind"] == "run" and not about.get("replay_of")
     return Shown(
         path,
         "Stored",
         session.simulated,
-        session.derived.results(),
+        Results(session.results, drawn),
         session.trials,
         _streams(session),
         session.settings,
@@ -172,6 +214,7 @@ def overview(path: Path) -> Shown:
         notes,
         session.duration_s,
         by_protocol and (session.finish_reason != "completed" or bool(session.finish_message)),
+        {name: array for name, array in arrays.items() if name in BY_CONDITION},
     )
 
 
@@ -191,33 +234,46 @@ def so_far(path: Path) -> Shown:
     )
 
 
+def of_condition(unread: dict[str, StoredArray], k: int | None) -> dict[str, Array]:
+    """The k-th condition's part of each. For None, the most of any condition."""
+
+    def read(array: StoredArray) -> Array:
+        rows = range(len(array)) if k is None else [k]
+        return reduce(np.maximum, (array.read(row, row + 1) for row in rows)).squeeze(0)
+
+    # They are gone while the session is being resumed.
+    return {name: read(array) for name, array in unread.items() if array.path.exists()}
+
+
 def holding(path: Path, trial: int | None) -> Session:
     """A trial of a run under way reaches the disk a moment after it has ended."""
     for _ in range(50):
-        session = Session(path)
+        session = opened(path)
         if trial is None or trial < len(session.trials):
             return session
         time.sleep(0.1)
     raise InputError(f"Trial {trial} is not on disk yet.")
 
 
-def stretch(path: Path, trial: int | None) -> Stretch:
+def stretch(path: Path, trial: int | None, page: int) -> Stretch:
     session = holding(path, trial)
-    window = Window.of(session, trial)
-    channels = [channel for channel in session.channels.values() if is_drawn(channel)]
+    window, channels = Window.of(session, trial, page, _PAGE_S), in_order(session.channels.values())
     signals = [
-        (channel, *envelope(window.signal(channel.name), session.rate_hz(channel.name), 4000))
-        for channel in channels[:_MAX_SIGNALS]
+        (channel, *window.thinned(window.signal(channel.name), session.rate_hz(channel.name), 4000))
+        for channel in channels[:MAX_SIGNALS]
     ]
-    frame_times_s = session.frame_times_s
+    segment, left_out = window.segment, len(channels) > MAX_SIGNALS
+    frames = np.flatnonzero(window.holds(frame_times_s := segment.frame_times_s()))
+    earlier = sum(len(each.arrays.get(FRAMES, ())) for each in session.segments[: segment.index])
     return Stretch(
-        window.caption,
+        window.caption + f" ({MAX_SIGNALS} of {len(channels)} signals)" * left_out,
+        window.n_pages,
         signals,
-        {unit: window.own(session.spike_times(unit)) for unit in session.units},
-        window.own(session.inhalation_times()),
+        {unit: window.own(times) for unit, times in session.spike_arrays(segment).items()},
+        window.own(session.derived.streams(segment.index).get(INHALATIONS)),
         window.odor_s,
-        np.flatnonzero(window.holds(frame_times_s)),
-        window.own(frame_times_s),
+        earlier + frames,
+        frame_times_s[frames] - window.zero_s,
     )
 
 
@@ -226,7 +282,7 @@ def delivered(path: Path, trial: int | None) -> Proof | None:
 
 
 def frame(path: Path, number: int) -> Array:
-    return Session(path).frames[number]
+    return opened(path).frames[number]
 
 
 def amend(function: Callable[..., Session], args: tuple[Any, ...], options: dict[str, Any]) -> None:

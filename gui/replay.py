@@ -46,3 +46,4 @@ class Replay:
             run.set_speed(self.speed)
         if self.stopped:
             run.stop()
+            run.hear("user", "give_up")  # the analysis may be minutes behind, and nothing is kept

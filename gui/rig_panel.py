@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from PyQt5.QtWidgets import QWidget
-
 from rigctl.engine import health
 from rigctl.engine.engine import Engine
 
@@ -59,8 +57,12 @@ class RigPanel(Panel):
             )
         )
         self._none = Label("No rig is connected. Choose one with Connect.")
-        parts = self.diagram, self._manual, heading("Devices"), self.devices
-        self._page: QWidget = scrolled(boxed(column(*parts, grow=self.devices)))
+        # With many vials the diagram scrolls, and the controls stay in sight.
+        self._plumbing = scrolled(self.diagram)
+        page = column(self._plumbing, self._manual, heading("Devices"), self.devices)
+        page.setStretch(0, 100)
+        page.setStretch(3, 1)
+        self._page = scrolled(boxed(page))
         self.stack(self._none, self._page, grow=self._page)
         self.flow.currentTextChanged.connect(self._show_flow)
         self._ticks, self._settled_at = 0, 0.0
@@ -72,6 +74,7 @@ class RigPanel(Panel):
         self._none.setVisible(not engine)
         self._page.setVisible(bool(engine))
         self.diagram.show_rig(engine.rig if engine else None)
+        self._plumbing.setMaximumHeight(self.diagram.height())
         if engine:
             rig = engine.rig
             self.vial.offer(rig.vials)

@@ -1,5 +1,6 @@
 """Draws, moves, finds and imports the ROIs of the session under review."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,12 @@ from rigctl.api.rois import save_rois, set_rois
 from rigctl.exchange.labels import read_labels
 
 from . import roi_tools
-from .charts import Chart, levels_of, outlines
+from .charts import Chart, levels_of
 from .desk import Desk
 from .panel import Panel
+from .reading import Shown
+from .regions import Regions
+from .roi_tools import Sketch
 from .theme import GREY, TEXT, VERMILION
 from .widgets import Choice, Label, Line, Number, boxed, button, column, enable, heading, pick, row
 
@@ -23,7 +27,6 @@ _TOOLS = {
 }
 _RESTING, _STRONGEST = "Resting image", "Strongest response"
 _NONE = "Open an imaging session in Review, or save the last 30 s, to edit its ROIs."
-_UNDO_STEPS = 30
 
 
 class RoiEditor(Panel):
@@ -35,7 +38,7 @@ class RoiEditor(Panel):
         self.background, self.tool = Choice(), Choice(_TOOLS)
         self.diameter, self._help = Number(9, 2, 200, "px", 0), Label(style=f"color: {GREY}")
         self.find_more = button("Find automatically", self._find, "Adds to those that are there.")
-        self.clear = button("Clear all", lambda: self._change(0 * self.labels))
+        self.clear = button("Clear all", lambda: self._change(np.zeros_like(self.labels)))
         self.import_ = button("Import...", self._import, "ImageJ's ROIs, or a label image.")
         self.undo = button("Undo", self._undo)
         self.apply = button("Apply to the session", self._apply, "Its results are made anew.")
@@ -53,122 +56,115 @@ class RoiEditor(Panel):
         self._tools.setFixedWidth(self.apply.sizeHint().width() + 30)
         body = row(self.chart.widget, self._tools, grow=self.chart.widget)
         self.stack(self.caption, body, grow=body)
-        self._history: list[Array] = []
-        self._images: dict[str, Array] = {}
-        self._applied: Array | None = None
+        self._sketch: Sketch | None = None
+        self._sketches: dict[Path, Sketch] = {}
         self._session: Path | None = None
-        self._drafts: dict[Path, list[Array]] = {}
-        self._highest = 0
+        self._n_behind = 0
         self.chart.on_click(self.click)
         self.chart.on_drag(self.drag, box=False)
-        self.background.currentTextChanged.connect(self._draw)
 
     @property
     def labels(self) -> Array:
-        return self._history[-1]
+        assert self._sketch
+        return self._sketch.labels
 
     @property
     def unapplied(self) -> bool:
-        return self._edited or bool(self._drafts)
+        return any(sketch.edited for sketch in self._sketches.values())
 
     def refresh(self) -> None:
         if self.changed("session", shown := self.desk.stored):
             self._load()
+        if (sketch := self._sketch) and shown:
+            self._draw_background(shown)
         self.caption.setText(shown.caption if shown else "")
         self._help.setText(_TOOLS[self.tool.currentText()])
-        enable(self._history, self._tools)
-        enable(not self._edited, self.export)
-        enable(len(self._history) > 1, self.undo)
-        enable(self._edited and self.labels.any() and self.desk.slow.idle, self.apply)
+        enable(sketch, self._tools)
+        enable(sketch and not sketch.edited, self.export)
+        enable(sketch and sketch.steps, self.undo)
+        enable(sketch and sketch.edited and len(sketch.ids) and self.desk.slow.idle, self.apply)
 
     def click(self, x: float, y: float) -> None:
-        if self._history and self.tool.currentText() == "Add":
+        if self._sketch and self.tool.currentText() == "Add":
             self._change(rois.with_disc(self.labels, y - 0.5, x - 0.5, self.diameter.value()))
         else:
             self.drag(np.array([[x, y]]))
 
     def drag(self, path: Array) -> None:
-        if self._history and (tool := self.tool.currentText()) == "Move":
+        if self._sketch and (tool := self.tool.currentText()) == "Move":
             self._change(roi_tools.moved(self.labels, path[0], path[-1]))
-        elif self._history:
+        elif self._sketch:
             inside = roi_tools.lasso(self.labels.shape, path)
             self._change(
                 (roi_tools.added if tool == "Add" else roi_tools.erased)(self.labels, inside)
             )
 
     def load(self, path: Path) -> None:
-        self.desk.reader.do(
-            read_labels, path, self.labels.shape, then=self._keep, title="Importing..."
-        )
-
-    @property
-    def _edited(self) -> bool:
-        return bool(self._history) and not np.array_equal(self.labels, self._applied)  # type: ignore[arg-type]
+        then = partial(self._change, own_ids=True)
+        self.desk.reader.do(read_labels, path, self.labels.shape, then=then, title="Importing...")
 
     def _load(self) -> None:
         """What has been drawn outlasts other edits, and a look at another session."""
-        if self._session and self._edited:
-            self._drafts[self._session] = self._history
-        shown = self.desk.stored
+        shown, before = self.desk.stored, self._session
         arrays = shown.results.arrays if shown else {}
-        if not shown or "resting_image" not in arrays:
-            self._history, self._session = [], None
+        self._session = shown.path if shown and "resting_image" in arrays else None
+        self._sketches = {p: s for p, s in self._sketches.items() if s.edited or p == self._session}
+        if not (shown and self._session):
+            self._sketch = None
             self.chart.say(_NONE)
             return
-        if shown.path != self._session:
-            self._highest = 0
+        if shown.path != before:
             self.diameter.setValue(rois.mean_diameter(arrays["rois"]))
-        self._history = self._drafts.pop(shown.path, [arrays["rois"]])
-        self._session, self._applied = shown.path, arrays["rois"]
-        self._highest = max(self._highest, int(self._applied.max()), int(self.labels.max()))
-        self._images = {_RESTING: arrays["resting_image"]}
-        if (maps := arrays.get("response_maps")) is not None:
-            self._images[_STRONGEST] = maps.max(axis=0)
-            self._images |= dict(zip(shown.results.summary["glomeruli"], maps, strict=True))
-        self.background.offer(self._images)
-        self._draw()
+        if shown.path in self._sketches:
+            self._sketches[shown.path].rest_on(arrays["rois"])
+        else:
+            self._sketches[shown.path] = Sketch(arrays["rois"])
+        self._sketch, names = self._sketches[shown.path], shown.results.summary["glomeruli"]
+        self.background.offer([_RESTING, *[_STRONGEST] * bool(names), *names])
 
-    def _change(self, labels: Array) -> None:
-        if self._history:
-            self._keep(roi_tools.with_new_ids(self.labels, labels, self._highest))
-
-    def _keep(self, labels: Array) -> None:
-        if self._history and labels.shape == self.labels.shape and (labels != self.labels).any():
-            self._history = [*self._history[-_UNDO_STEPS:], labels]
-            self._highest = max(self._highest, int(labels.max()))
+    def _change(self, labels: Array, own_ids: bool = False) -> None:
+        if self._sketch and labels.shape == self.labels.shape:
+            self._sketch.change(labels, own_ids=own_ids)
             self._draw()
 
     def _undo(self) -> None:
-        self._history.pop()
+        if self._sketch and self._sketch.steps:
+            self._sketch.undo()
+            self._draw()
+
+    def _draw_background(self, shown: Shown) -> None:
+        """The resting image stands in for a response until that has been read."""
+        chart, k = self.chart, self.background.currentIndex()
+        found = self.of_condition(shown, k - 2 if k > 1 else None) if k else None
+        dff = found.get("response_maps") if found else None
+        if not self.changed("background", shown, dff is not None and k):
+            return
+        chart.begin()
+        if dff is None:
+            chart.image(shown.results.arrays["resting_image"])
+        else:
+            levels = 0, 100 * levels_of(dff)[1]
+            chart.image(100 * dff, colours="cividis", label="dF/F (%)", levels=levels)
+        chart.scale_bar(self.labels.shape)
+        self._n_behind, self._colour = len(chart.items), VERMILION if dff is None else TEXT
         self._draw()
 
     def _draw(self) -> None:
-        if not self._history or (name := self.background.currentText()) not in self._images:
-            return
-        labels, image, chart = self.labels, self._images[name], self.chart
-        y, x = rois.centres(labels).T + 0.5
-        chart.begin(
-            "Column (px)", "Row (px)", f"{len(x)} ROIs" + ", not applied yet" * self._edited
-        )
-        if name == _RESTING:
-            chart.image(image)
-        else:
-            chart.image(
-                100 * image,
-                colours="cividis",
-                label="dF/F (%)",
-                levels=(0, 100 * levels_of(image)[1]),
-                covering=labels.shape,
+        if sketch := self._sketch:
+            self.chart.keep(self._n_behind)
+            self.chart.add(Regions(sketch.labels, sketch.ids, self._colour))
+            self.chart.title.setText(
+                f"{len(sketch.ids)} ROIs" + ", not applied yet" * sketch.edited
             )
-        chart.segments(*outlines(labels), VERMILION if name == _RESTING else TEXT)
-        chart.numbers(x, y, np.arange(len(x)))
-        chart.scale_bar(labels.shape)
 
     def _find(self) -> None:
-        if shown := self.desk.stored:
-            arrays, size = shown.results.arrays, shown.settings.glomeruli.roi_diameter_px
-            found = self.labels, arrays["resting_image"], arrays.get("responsive_rois"), size
-            self.desk.reader.do(roi_tools.found, *found, then=self._change, title="Finding ROIs...")
+        labels, path = self.labels, self._session
+
+        def found(more: Array) -> None:
+            if self._session == path:  # what was drawn meanwhile must stay
+                self._change(more) if self.labels is labels else self._find()
+
+        self.desk.reader.do(roi_tools.found, labels, path, then=found, title="Finding ROIs...")
 
     def _import(self) -> None:
         kinds = "ImageJ ROIs, or a label image (*.zip *.roi *.tif *.tiff *.png *.npy *.mat)"

@@ -1,15 +1,56 @@
 """What the ROI editor does to a label image. Positions are (x, y) from the image's corner."""
 
+from collections import deque
+from pathlib import Path
+
 import numpy as np
+from PIL import Image, ImageDraw
 
 from rigctl.analysis import rois
 from rigctl.analysis.arrays import Array
 
+from .reading import opened
+
+_UNDO_STEPS = 30
+
+
+class Sketch:
+    """A label image under edit. To undo a step, it keeps only the pixels that the step changed."""
+
+    def __init__(self, applied: Array) -> None:
+        self.steps: deque[tuple[Array, Array]] = deque(maxlen=_UNDO_STEPS)
+        self.edited, self._highest = False, 0
+        self.rest_on(applied)
+
+    def rest_on(self, applied: Array) -> None:
+        """These are the session's ROIs now. What has been drawn and not applied stays."""
+        self._applied, self._highest = applied, max(self._highest, int(applied.max()))
+        if not self.edited:
+            self.steps.clear()
+        self._take(self.labels if self.edited else applied)
+
+    def change(self, labels: Array, *, own_ids: bool = False) -> None:
+        """An ROI is known across days by its id, so that of an erased one is not used again."""
+        if len(changed := np.flatnonzero(labels != self.labels)):
+            self.steps.append((changed, self.labels.take(changed)))
+            if not own_ids:
+                new, top = labels.take(changed), self.ids.max(initial=0)
+                labels.put(changed, np.where(new > top, new - top + self._highest, new))
+            self._take(labels)
+
+    def undo(self) -> None:
+        (labels := self.labels.copy()).put(*self.steps.pop())
+        self._take(labels)
+
+    def _take(self, labels: Array) -> None:
+        self.labels: Array = labels
+        self.ids: Array = rois.ids(labels)
+        self.edited = not np.array_equal(labels, self._applied)
+        self._highest = max(self._highest, int(self.ids.max(initial=0)))
+
 
 def lasso(shape: tuple[int, ...], path: Array) -> Array:
     """The pixels on a path, and inside it."""
-    from PIL import Image, ImageDraw
-
     image = Image.new("1", (shape[1], shape[0]))
     ImageDraw.Draw(image).polygon(np.floor([*path, path[0]]).ravel().tolist(), fill=1)
     return np.array(image)
@@ -20,7 +61,9 @@ def added(labels: Array, inside: Array) -> Array:
 
 
 def erased(labels: Array, touched: Array) -> Array:
-    return np.where(np.isin(labels, labels[touched]), 0, labels)
+    kept = np.arange(labels.max() + 1, dtype=labels.dtype)
+    kept[labels[touched]] = 0
+    return np.asarray(kept[labels])
 
 
 def moved(labels: Array, start: Array, end: Array) -> Array:
@@ -28,20 +71,20 @@ def moved(labels: Array, start: Array, end: Array) -> Array:
     held = labels[lasso(labels.shape, start[None])]
     if not held.any():
         return labels
-    places = np.argwhere(labels == held[0]) + np.round(end - start)[::-1].astype(int)
+    own = np.flatnonzero(labels == held[0])
+    places = np.transpose(np.unravel_index(own, labels.shape)) + np.round(end - start)[::-1].astype(
+        int
+    )
     rows, columns = places[((places >= 0) & (places < labels.shape)).all(axis=1)].T
-    rest = np.where(labels == held[0], 0, labels)
+    (rest := labels.copy()).put(own, 0)
     rest[rows, columns] = np.where(rest[rows, columns], rest[rows, columns], held[0])
     return rest
 
 
-def with_new_ids(before: Array, after: Array, highest: int) -> Array:
-    """An ROI is known across days by its id, so that of an erased one is not used again."""
-    return np.where(after > before.max(), after - before.max() + highest, after)
-
-
-def found(
-    labels: Array, resting: Array, responsive: Array | None, diameter_px: float | None
-) -> Array:
-    at_rest = rois.find_resting(resting, diameter_px=diameter_px)
+def found(labels: Array, path: Path) -> Array:
+    """With those that the session's responses and its resting image show."""
+    session = opened(path)
+    resting, responsive = map(session.derived.array, ("resting_image", "responsive_rois"))
+    assert resting is not None
+    at_rest = rois.find_resting(resting, diameter_px=session.settings.glomeruli.roi_diameter_px)
     return rois.merged(labels if responsive is None else rois.merged(labels, responsive), at_rest)

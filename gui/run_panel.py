@@ -46,8 +46,8 @@ class RunPanel(Panel):
         self.trials.show_trials(live)
         if self.changed("results", live):
             self.results.say("\n".join(headlines(live.results.summary)) if live else "")
-        for line in desk.log[self._logged :]:
-            self.log.appendPlainText(line)
+        if lines := desk.log[self._logged :]:
+            self.log.appendPlainText("\n".join(lines))
         self._logged = len(desk.log)
         enable(desk.run and not desk.run.end, self.note)
         enable(desk.recording and (desk.trial is not None or desk.reviewing), self.follow)

@@ -14,14 +14,13 @@ from . import audio
 from .charts import Chart, levels_of
 from .desk import Desk
 from .panel import Panel
-from .reading import is_drawn
+from .reading import MAX_SIGNALS, in_order
 from .sniff_level import SniffLevel
 from .spike_scope import SpikeScope
 from .traces import Envelope, Rows
 from .widgets import Choice, button, enable, row, switch
 
 _SPANS_S = {f"{seconds:g} s": seconds for seconds in (0.2, 1, 2, 5, 10, 30)}
-_FIRST_ROWS = 8
 
 
 class Scope(Panel):
@@ -64,14 +63,14 @@ class Scope(Panel):
             channel.name: (ring, column, channel)
             for ring in (rings or {}).values()
             for column, channel in enumerate(ring.stream.channels)
-            if ring.stream.rate_hz and is_drawn(channel)
+            if ring.stream.rate_hz
         }
         self._menu.clear()
-        for k, name in enumerate(sorted(self._sources, key=self._place)):
-            action = self._menu.addAction(name.replace("&", "&&"))
-            action.setData(name)
+        for k, channel in enumerate(in_order(channel for _, _, channel in self._sources.values())):
+            action = self._menu.addAction(channel.name.replace("&", "&&"))
+            action.setData(channel.name)
             action.setCheckable(True)
-            action.setChecked(k < _FIRST_ROWS)
+            action.setChecked(k < MAX_SIGNALS)
         electrodes = {n: s[:2] for n, s in self._sources.items() if s[2].kind == "electrode"}
         self.spikes.follow(electrodes)
         self.spikes.setVisible(bool(electrodes))
@@ -121,10 +120,6 @@ class Scope(Panel):
         enable(desk.ready, self.save)
         enable(desk.by_hand, self.record)
         self.record.setChecked(bool(desk.run and not (desk.run.end or desk.run.n_planned)))
-
-    def _place(self, name: str) -> int:
-        kind = self._sources[name][2].kind
-        return {"stimulus": 0, "electrode": 1, "sniff": 2, "valve": 4, "flow": 5}.get(kind, 3)
 
     def _lay_out(self) -> None:
         chosen = [self._sources[a.data()][2] for a in self._menu.actions() if a.isChecked()]

@@ -15,7 +15,7 @@ from .panel import Panel
 from .spike_reading import Stored, unit_name
 from .spike_scope import draw_waveforms, mark_spikes
 from .theme import DIM, GREY, TEXT
-from .widgets import Choice, Line, button, enable, row
+from .widgets import Choice, Line, Pages, button, enable, row
 
 _HELP = "Drag a box around dots to choose them. Scroll to zoom, and double-click to see it all."
 _NONE = "Open a session in Review, or save the last 30 s, to correct its spikes."
@@ -32,11 +32,12 @@ class SpikeEditor(Panel):
         self.make = {k: button(f"Make them {k}", partial(self._relabel, k)) for k in "AB"}
         self.delete = button("Not spikes", partial(self._relabel, None), "Delete the chosen ones.")
         self.add = button("Add a missed A", self._add, "At the largest deflection in an empty box.")
+        self.page = Pages()
         split = QSplitter()
         split.addWidget(self.trace.widget)
         split.addWidget(self.waveforms.widget)
         split.setSizes([600, 300])
-        tools = row(*self.make.values(), self.delete, self.add, None, self.electrode)
+        tools = row(*self.make.values(), self.delete, self.add, None, self.page, self.electrode)
         self.stack(self.caption, split, self.help, tools, grow=split)
         self.found: Stored | None = None
         self.chosen: Array = np.empty(0, int)
@@ -45,12 +46,13 @@ class SpikeEditor(Panel):
     def refresh(self) -> None:
         desk, shown = self.desk, self.desk.stored
         trial = desk.trial_in(shown)
-        if self.changed("trial", shown, trial, self.electrode.currentText()):
+        wanted = trial, self.page.currentIndex(), self.electrode.currentText()
+        if self.changed("trial", shown, *wanted):
             if not shown:
                 self._say(_NONE)
             else:
                 self.caption.setText(shown.caption)
-                args = shown.path, trial, self.electrode.currentText()
+                args = shown.path, *wanted
                 desk.reader.do(
                     spike_reading.stored, *args, then=self._show, failed=self._say, topic="spikes"
                 )
@@ -70,29 +72,33 @@ class SpikeEditor(Panel):
         )
         empty = len(times) and not len(self.chosen)
         self._missed_s = float(times[np.argmax(np.abs(values))]) if empty else None
-        self._draw()
+        self._draw_choice()
 
     def _say(self, hint: str) -> None:
         self.found = None
         self.electrode.hide()
+        self.page.make(1)
         self.trace.say(hint)
         self.waveforms.say(" ")
 
     def _show(self, found: Stored) -> None:
-        if self.changed("stretch", self.desk.stored and self.desk.stored.path, found.offset_s):
+        if self.changed("stretch", self.desk.stored and self.desk.stored.path, found.caption):
             self.trace.view.enableAutoRange()
         self.found, self.chosen, self._missed_s = found, np.empty(0, int), None
         self.electrode.offer(found.electrodes)
         self.electrode.setVisible(len(found.electrodes) > 1)
-        self._draw()
+        self.page.make(found.n_pages)
+        self.trace.begin("Time (s)", f"Voltage ({found.unit})", found.caption)
+        self.trace.line(*found.spikes.trace, DIM)
+        mark_spikes(self.trace, found.spikes)
+        self._n_lasting = len(self.trace.items)
+        self._draw_choice()
 
-    def _draw(self) -> None:
+    def _draw_choice(self) -> None:
         assert self.found
         found, unit, chosen = self.found.spikes, self.found.unit, self.chosen
-        self.trace.begin("Time (s)", f"Voltage ({unit})", self.found.caption)
-        self.trace.line(*found.trace, DIM)
-        self.trace.dots(found.times_s[chosen], found.peaks[chosen], TEXT, size=12)
-        mark_spikes(self.trace, found)
+        self.trace.keep(self._n_lasting)
+        self.trace.dots(found.times_s[chosen], found.peaks[chosen], TEXT, size=12).setZValue(0.5)
         if self._missed_s is not None:
             self.trace.rule(x=self._missed_s, colour=TEXT)
         draw_waveforms(self.waveforms, found, unit)

@@ -10,12 +10,11 @@ from rigctl.analysis.arrays import Array, envelope
 from rigctl.errors import InputError
 from rigctl.model.settings.neurons import SpikeSettings
 from rigctl.model.units import units_of
-from rigctl.storage.session import Session
 
-from .reading import Window
+from .reading import Window, opened
 
 TAIL_S = 0.5
-_HALF_SPIKE_S = 0.002
+_HALF_SPIKE_S, _PAGE_S = 0.002, 30
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Stored:
     electrodes: list[str]
     unit: str
     caption: str
+    n_pages: int
     offset_s: float
 
 
@@ -68,20 +68,25 @@ def live(voltage: Array, rate_hz: float, settings: SpikeSettings) -> Spikes:
     )
 
 
-def stored(path: Path, trial: int | None, electrode: str) -> Stored:
-    session = Session(path)
+def stored(path: Path, trial: int | None, page: int, electrode: str) -> Stored:
+    session = opened(path)
     names = [name for name, channel in session.channels.items() if channel.kind == "electrode"]
     if not names:
         raise InputError("This session has no electrode's voltage.")
-    name, window = electrode if electrode in names else names[0], Window.of(session, trial)
+    name, window = (
+        electrode if electrode in names else names[0],
+        Window.of(session, trial, page, _PAGE_S),
+    )
     rate_hz = session.rate_hz(name)
     filtered = spikes.band_pass(np.nan_to_num(window.signal(name)), rate_hz=rate_hz)
-    units = {label: unit_name(name, label) for label in spikes.UNITS}
-    found = {k: window.own(session.spike_times(u)) for k, u in units.items() if u in session.units}
-    times_s = np.concatenate([np.empty(0), *found.values()])
+    arrays = session.spike_arrays(window.segment)
+    found = {label: window.own(arrays.get(unit_name(name, label))) for label in spikes.UNITS}
+    times_s = np.concatenate(list(found.values()))
     lags = np.arange(-round(_HALF_SPIKE_S * rate_hz), round(_HALF_SPIKE_S * rate_hz) + 1)
-    waveforms = filtered.take(np.round(times_s * rate_hz).astype(int)[:, None] + lags, mode="clip")
+    samples = np.round((times_s - window.from_s) * rate_hz).astype(int)
+    waveforms = filtered.take(samples[:, None] + lags, mode="clip")
     labels = np.repeat(list(found), [len(times) for times in found.values()])
-    trace = envelope(filtered, rate_hz, 100_000)
+    trace = window.thinned(filtered, rate_hz, 100_000)
     shown = Spikes(trace, times_s, labels, waveforms, lags / rate_hz, len(filtered) / rate_hz)
-    return Stored(shown, name, names, session.channels[name].unit, window.caption, window.offset_s)
+    unit = session.channels[name].unit
+    return Stored(shown, name, names, unit, window.caption, window.n_pages, window.offset_s)

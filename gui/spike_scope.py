@@ -106,7 +106,7 @@ class SpikeScope(QWidget):
 def mark_spikes(chart: Chart, found: Spikes, which: object = True) -> None:
     for (label, colour), shape in zip(COLOURS.items(), "ot", strict=True):
         own = (found.labels == label) & which
-        chart.dots(found.times_s[own], found.peaks[own], colour, label, 7, shape)
+        chart.dots(found.times_s[own], found.peaks[own], colour, label, 7, shape).setZValue(1)
 
 
 def draw_waveforms(chart: Chart, found: Spikes, unit: str) -> None:

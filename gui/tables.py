@@ -19,7 +19,8 @@ _ROOT = QModelIndex()
 class _Rows(QAbstractTableModel):
     def __init__(self, headers: Sequence[str]) -> None:
         super().__init__()
-        self.headers, self.rows = headers, list[Row]()
+        self.headers = headers
+        self.rows: Sequence[Row] = []
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         return len(self.rows)
@@ -62,40 +63,52 @@ class TextTable(QTableView):
             self.setColumnWidth(k, letters * self.fontMetrics().horizontalAdvance("0") + 8)
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> Sequence[Row]:
         return self._rows.rows
 
-    def fill(self, rows: list[Row]) -> None:
+    def fill(self, rows: Sequence[Row]) -> None:
         """It stays where it was scrolled to, or follows the end if it was there."""
         if rows != self.rows:
             bar = self.verticalScrollBar()
-            place, at_end = bar.value(), bar.value() == bar.maximum() and rows[:1] == self.rows[:1]
+            same = next(iter(rows), None) == next(iter(self.rows), None)
+            place, at_end = bar.value(), same and bar.value() == bar.maximum()
             self._rows.beginResetModel()
             self._rows.rows = rows
             self._rows.endResetModel()
             self.scrollToBottom() if at_end else bar.setValue(place)
 
 
+class _Trials(Sequence[Row]):
+    """A row is put into words only when it is looked at."""
+
+    def __init__(self, shown: Shown) -> None:
+        self._trials, self._starts_s = shown.trials, shown.starts_s
+
+    def __len__(self) -> int:
+        return len(self._trials)
+
+    def __getitem__(self, k: int) -> Row:  # type: ignore[override]
+        t = self._trials[k]
+        verdict = t.status + f": {'; '.join(t.problems)}" * bool(t.problems)
+        cells = str(t.index), t.condition, clock(self._starts_s[t.segment] + t.start_s), verdict
+        return cells, {"completed": None, "bad": ERROR}.get(t.status, GREY)
+
+
 class TrialTable(TextTable):
     """Choosing a row makes every panel show that trial."""
 
     def __init__(self, desk: Desk, *, reviewing: bool) -> None:
-        super().__init__({"Trial": 4, "Condition": 15, "Start": 6, "Verdict": 12})
+        super().__init__({"Trial": 5, "Condition": 15, "Start": 7, "Verdict": 12})
         self._desk, self._reviewing = desk, reviewing
-        self._shown: Shown | None = None
+        self._edition: object = None
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # conditions may differ only at the end
         self.selectionModel().selectionChanged.connect(self._chosen)
 
     def show_trials(self, shown: Shown | None) -> None:
-        before, self._shown = self._shown, shown
-        if (shown and shown.trials) != (before and before.trials):
-            colours = {"completed": None, "bad": ERROR}
-            rows: list[Row] = []
-            starts_s = shown.starts_s if shown else []
-            for t in shown.trials if shown else ():
-                verdict = t.status + f": {'; '.join(t.problems)}" * bool(t.problems)
-                cells = str(t.index), t.condition, clock(starts_s[t.segment] + t.start_s), verdict
-                rows.append((cells, colours.get(t.status, GREY)))
-            self.fill(rows)
+        edition = (shown.path, len(shown.trials)) if shown and not shown.stored else shown
+        if edition != self._edition:
+            self._edition = edition
+            self.fill(_Trials(shown) if shown else [])
         trial = self._desk.chosen_in(shown)
         if trial is None:
             self.clearSelection()

@@ -16,6 +16,7 @@ from .theme import GREEN, ORANGE, PINK, SKY, TEXT
 
 _COLOURS = {"stimulus": ORANGE, "electrode": SKY, "sniff": GREEN, "valve": PINK}
 _MINOR = ("flow", "valve")
+_STEP_BYTES = 2 << 20  # a long span fills over several frames
 
 
 def colour_of(channel: Channel) -> str:
@@ -36,6 +37,7 @@ class Envelope:
     def update(self) -> bool:
         stop = self._ring.head // self._size
         start = max(self._done, stop - self._n)
+        stop = min(stop, start + 1 + _STEP_BYTES // (self._size * self._ring.stream.row_bytes))
         rows = self._ring.read(start * self._size, stop * self._size) if stop > start else None
         if rows is None or len(rows) != (stop - start) * self._size:
             return False
@@ -44,7 +46,8 @@ class Envelope:
         new = np.stack([blocks.min(axis=2), blocks.max(axis=2)], axis=2)
         odd = slice(1 - start % 2, None, 2)
         new[:, odd] = new[:, odd, ::-1]
-        self._bins = np.concatenate([self._bins, new], axis=1, dtype=np.float32)[:, -self._n :]
+        kept = self._bins if start == self._done else self._bins[:, :0]
+        self._bins = np.concatenate([kept, new], axis=1, dtype=np.float32)[:, -self._n :]
         self._done = stop
         return True
 

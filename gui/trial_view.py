@@ -17,7 +17,7 @@ from .panel import Panel
 from .reading import Shown, Stretch
 from .theme import ORANGE, TEXT, YELLOW
 from .traces import Rows
-from .widgets import Line, boxed, column
+from .widgets import Line, Pages, boxed, column, row
 
 _NONE = "Choose a trial in the Run or the Review panel."
 
@@ -27,7 +27,7 @@ class TrialView(Panel):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.caption, self.rows = Line(), Rows(_NONE)
+        self.caption, self.page, self.rows = Line(), Pages(), Rows(_NONE)
         self.frame, self.slider = Chart("Frame", picture=True), QSlider(Qt.Orientation.Horizontal)
         self._movie = boxed(column(self.frame.widget, self.slider))
         self._movie.hide()
@@ -35,7 +35,7 @@ class TrialView(Panel):
         split.addWidget(self.rows)
         split.addWidget(self._movie)
         split.setSizes([560, 340])
-        self.stack(self.caption, split, grow=split)
+        self.stack(row(self.caption, self.page, grow=self.caption), split, grow=split)
         self.stretch: Stretch | None = None
         self._marks: list[tuple[Any, Any]] = []
         self._cursors: list[Any] = []
@@ -44,29 +44,29 @@ class TrialView(Panel):
     def refresh(self) -> None:
         shown, trial = self.desk.shown, self.desk.trial_in_view
         edition = shown if shown and shown.stored else shown and shown.path
-        if not self.changed("trial", edition, trial):
+        if not self.changed("trial", edition, trial, page := self.page.currentIndex()):
             return
         if shown and (trial is not None or shown.stored):
-            then = partial(self._show, shown)
-            self.desk.reader.do(
-                reading.stretch, shown.path, trial, then=then, failed=self._say, topic="stretch"
-            )
+            options = {"then": partial(self._show, shown), "failed": self._say, "topic": "stretch"}
+            self.desk.reader.do(reading.stretch, shown.path, trial, page, **options)
         else:
             self._say(_NONE)
 
     def _say(self, hint: str) -> None:
         self.stretch = None
         self.caption.setText("")
+        self.page.make(1)
         self._movie.hide()
         self.rows.say(hint)
 
     def _show(self, shown: Shown, stretch: Stretch) -> None:
         self.stretch, self._path, self._cursors = stretch, shown.path, []
+        self.page.make(stretch.n_pages)
         while self._marks:
             view, item = self._marks.pop()
             view.removeItem(item)
-        key = ["shaded: odor"] * bool(stretch.odor_s) + ["dots: spikes"] * bool(stretch.spikes)
-        key += ["dots: inhalations"] * bool(len(stretch.inhalations_s))
+        key = ["shaded: odor"] * bool(stretch.odor_s) + ["ticks: spikes"] * bool(stretch.spikes)
+        key += ["ticks: inhalations"] * bool(len(stretch.inhalations_s))
         self.caption.setText("   |   ".join([stretch.caption, *key, shown.caption]))
         self.rows.say("" if stretch.signals else "It has no sampled signal to draw.")
         if self.changed("channels", [channel for channel, _, _ in stretch.signals]):
@@ -83,11 +83,9 @@ class TrialView(Panel):
             seen = values[np.isfinite(values)]
             top, size = (seen.max(), np.ptp(seen)) if len(seen) else (0, 1)
             for k, at in enumerate(stretch.marks_on(channel)):
-                heights = np.full(len(at), top + size * (0.1 + 0.08 * k))
-                self._mark(
-                    view,
-                    pg.ScatterPlotItem(at, heights, pen=None, brush=(TEXT, YELLOW)[k % 2], size=3),
-                )
+                ends = np.tile(top + size * (np.array([0.08, 0.13]) + 0.08 * k), len(at))
+                pen = (TEXT, YELLOW)[k % 2]
+                self._mark(view, pg.PlotCurveItem(at.repeat(2), ends, connect="pairs", pen=pen))
             if len(stretch.frames):
                 self._cursors.append(self._mark(view, pg.InfiniteLine(pen=TEXT)))
         self._movie.setVisible(bool(len(stretch.frames)))
@@ -95,7 +93,7 @@ class TrialView(Panel):
         self._fetch_frame()
 
     def _mark(self, view: Any, item: Any) -> Any:
-        view.addItem(item, ignoreBounds=not isinstance(item, pg.ScatterPlotItem))
+        view.addItem(item, ignoreBounds=not isinstance(item, pg.PlotCurveItem))
         self._marks.append((view, item))
         return item
 

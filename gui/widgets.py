@@ -96,6 +96,18 @@ class Choice(QComboBox):
         event.ignore()  # scrolling through a panel must not change a setting
 
 
+class Pages(Choice):
+    """Of something that is too long to draw whole. With only one, it is hidden."""
+
+    def __init__(self) -> None:
+        super().__init__(letters=10)
+        self.make(1)
+
+    def make(self, n: int) -> None:
+        self.offer(f"Part {k + 1}" for k in range(n))
+        self.setVisible(n > 1)
+
+
 class Number(QDoubleSpinBox):
     def __init__(self, value: float, low: float, high: float, unit: str, decimals: int = 1) -> None:
         super().__init__()

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PyQt5.QtCore import QPointF
 
 from rigctl.engine.rings import Ring
 from rigctl.gui import audio, roi_tools
-from rigctl.gui.charts import outlines
+from rigctl.gui.charts import Chart
+from rigctl.gui.regions import Regions
 from rigctl.gui.sniff_level import gate_level
 from rigctl.gui.traces import Envelope
 from rigctl.model.streams import Channel, sampled
@@ -56,18 +58,65 @@ def test_the_sound_keeps_the_pitch_of_spikes_drops_hum_and_has_no_seams():
     assert power[1000] > 0.99 * power.sum()
 
 
-def test_rois_are_moved_erased_and_outlined_by_whole_pixels():
+def test_rois_are_moved_erased_and_added_by_whole_pixels():
     labels = np.zeros((8, 8), int)
     labels[1:3, 1:3], labels[1:3, 5:7] = 4, 9
-    x, y = outlines(labels)
-    assert (len(x), x.min(), x.max(), y.min(), y.max()) == (16, 1, 7, 1, 3)
     moved = roi_tools.moved(labels, np.array([1.5, 1.5]), np.array([4.5, 2.5]))
     assert np.argwhere(moved == 4).tolist() == [[2, 4], [3, 4], [3, 5]]
     assert np.array_equal(moved == 9, labels == 9)
-    fewer = roi_tools.erased(labels, roi_tools.lasso(labels.shape, np.array([[5.2, 2.9]])))
-    square = roi_tools.lasso(labels.shape, np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
-    more = roi_tools.with_new_ids(fewer, roi_tools.added(fewer, square), 9)
-    assert dict(zip(*np.unique(more, return_counts=True), strict=True)) == {0: 52, 4: 4, 10: 8}
+    sketch = roi_tools.Sketch(labels)
+    sketch.change(roi_tools.erased(labels, roi_tools.lasso((8, 8), np.array([[5.2, 2.9]]))))
+    square = roi_tools.lasso((8, 8), np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
+    sketch.change(roi_tools.added(sketch.labels, square))
+    areas = dict(zip(*np.unique(sketch.labels, return_counts=True), strict=True))
+    assert areas == {0: 52, 4: 4, 10: 8}
+
+
+@given(st.lists(st.integers(0, 2**32 - 1), max_size=6))
+def test_undo_brings_back_each_earlier_label_image(seeds):
+    images = [
+        np.random.default_rng(seed).integers(0, 4, (5, 6)) for seed in dict.fromkeys([0, *seeds])
+    ]
+    sketch = roi_tools.Sketch(images[0].copy())
+    for image in images[1:]:
+        sketch.change(image.copy(), own_ids=True)
+    for image in images[-2::-1]:
+        assert sketch.edited
+        sketch.undo()
+        assert np.array_equal(sketch.labels, image)
+    assert not sketch.edited
+
+
+@pytest.mark.parametrize("zoom", [1, 0.1])
+def test_rois_are_filled_and_outlined_where_they_lie(qtbot, zoom):
+    labels = np.zeros((1000, 1500), np.int32)
+    labels[440:480, 700:750], labels[520:560, 760:800] = 40, 7
+    fills = np.array([(255, 0, 0, 255), (0, 0, 255, 255)], np.uint8)
+    qtbot.addWidget((chart := Chart("", picture=True)).widget)
+    chart.add(Regions(labels, np.array([7, 40]), "#00ff00", only=np.array([1]), fills=fills))
+    chart.widget.resize(700, 500)
+    chart.widget.show()
+    chart.canvas.grab()
+    chart.view.scaleBy((zoom, zoom), QPointF(750, 500))
+    picture = chart.canvas.grab().toImage()
+
+    def colours(y, *xs):
+        spots = (chart.canvas.mapFromScene(chart.view.mapViewToScene(QPointF(x, y))) for x in xs)
+        return {picture.pixelColor(spot).name() for spot in spots}
+
+    assert (colours(460, 725), colours(540, 780)) == ({"#0000ff"}, {"#ff0000"})
+    assert "#00ff00" in colours(460, *np.arange(696, 704, 0.1))
+    assert "#00ff00" not in colours(540, *np.arange(740, 820, 0.1))
+
+
+def test_a_long_span_fills_in_steps_and_skips_what_it_missed(monkeypatch):
+    monkeypatch.setattr("rigctl.gui.traces._STEP_BYTES", 100)
+    envelope = Envelope(ring := ring_of(100, 1), 2, 20)
+    for level in (1, 2):
+        ring.write(np.full((900, 1), level, np.int16))
+        for n_bins in (6, 12, 18, 20):
+            assert envelope.update()
+            assert envelope.curve(0)[1].tolist() == [1 - 2 * level] * 2 * n_bins
 
 
 def test_the_sniff_level_is_the_one_that_the_gate_used(mouse_session):
