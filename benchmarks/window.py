@@ -1,8 +1,9 @@
-"""How quick the window is, on the emulated rig in real time. It needs a screen and an idle machine.
+"""The scope on the emulated rig in real time, and frozen for 5 s. It needs an idle machine.
 
 xvfb-run -s "-screen 0 1366x768x24" python benchmarks/window.py [SPEED]
 
 With a SPEED other than 1, the rig waits for a busy machine; then read only the CPU times.
+`speed/window.py` times every action, with the `User` from here.
 """
 
 import ctypes
@@ -16,10 +17,9 @@ import numpy as np
 import psutil
 import tomlkit
 from PyQt5.QtCore import QEventLoop, Qt, QTimer
-from PyQt5.QtWidgets import QApplication, QFileDialog
+from PyQt5.QtWidgets import QApplication
 
 import rigctl
-from rigctl.gui import reading
 from rigctl.gui.app import application
 from rigctl.gui.desk import Rehearsal
 from rigctl.gui.window import Window
@@ -38,16 +38,17 @@ class Timed(Window):
         for _ in range(3):  # the scene asks its view, and the view asks the window
             QApplication.sendPostedEvents()
         self.frames.append(clocks() - start)
+        self.after_frame()
+
+    def after_frame(self):
+        pass
 
 
 class User:
     def __init__(self, folder, speed):
         self.window = Timed(folder / "home", Rehearsal(speed, seed=5))
-        self.window.frames, self.desk, self.blocks = [], self.window.desk, {}
+        self.window.frames, self.desk, self.costs = [], self.window.desk, {}
         self.window.show()
-        QApplication.processEvents()
-        age_s = time.time() - psutil.Process().create_time()
-        print(f"the first window after {age_s:.1f} s ({time.process_time():.1f} of CPU)")
         gc.freeze()
         self._beats, self._heart = [], QTimer()
         self._heart.setTimerType(Qt.PreciseTimer)
@@ -61,61 +62,37 @@ class User:
         loop.exec()
 
     def do(self, name, act, until=lambda: True):
-        """Notes the longest that the window could not have answered Esc."""
-        self._beats, deadline, desk = [clocks()], time.monotonic() + 300, self.desk
+        """Keeps the worst of each name: the wait until all is drawn, the longest that the window
+        could not have answered Esc (by the clock, and by its thread's CPU), and its memory.
+        """
+        window, desk, loop, quiet = self.window, self.desk, QEventLoop(), []
+        self._beats, first = [start := clocks()], window._frames // 3
+
+        def look():
+            """Panels notice a change at their next refresh, so it takes four quiet frames."""
+            idle = desk.reader.idle and desk.checker.idle and desk.slow.idle and not desk.rig.doing
+            drawing = any(view._due and view.visibleRegion() for view in (window.fly, window.mouse))
+            done = idle and not drawing and window._frames // 3 > first and until()
+            quiet[:] = [*quiet, clocks() - start] if done else []
+            if len(quiet) > 3 or desk.problem or not window.isVisible():
+                loop.quit()
+
         act()
-        self.wait(0.5)
-        while not until() or desk.rig.doing or desk.slow.doing or not desk.checker.idle:
-            assert time.monotonic() < deadline, name
-            assert not desk.problem, desk.problem
-            self.wait(0.1)
-        self.wait(0.5)
-        worst = np.diff(self._beats, axis=0).max(axis=0)
-        self.blocks[name] = np.maximum(worst, self.blocks.get(name, 0))
+        window.after_frame, patience = look, QTimer(timeout=loop.quit)
+        patience.start(120_000)
+        loop.exec()
+        del window.after_frame
+        assert not desk.problem, desk.problem
+        assert quiet or not window.isVisible(), name
+        waited_ms = (quiet[0] if quiet else clocks() - start)[0]
+        held = np.diff([*self._beats, clocks()], axis=0).max(axis=0)
+        cost = waited_ms / 1000, *held, psutil.Process().memory_info().rss / 1e6
+        self.costs[name] = np.maximum(cost, self.costs.get(name, 0))
 
-    def connect(self, rig, protocol, **changes):
-        window, desk = self.window, self.desk
-        self.do("connect", lambda: desk.connect_rig(rig, True))
-        window.subject.record_to(rig.parent)
-        self.do("load a protocol", lambda: window.protocol.load(rig.with_name(protocol)))
-        for key, value in changes.items():
-            window.protocol.form.locate(key)[0].put(value)
-        self.do("type in the form", window.protocol.form.context.changed, lambda: desk.plan)
-        self.do("save the protocol", window.protocol.save.click)
-
-    def tour(self, titles):
-        for title in titles:
-            self.do(f"show {title}", lambda title=title: self.window.bring(title))
-
-    def day(self, view):
-        window, desk, review = self.window, self.desk, self.window.review
-        self.tour(window.docks)
-        self.tour(["Scope"])
-        self.do("test puff", window.rig.puff.click)
-        self.do("show 30 s", lambda: window.scope.span.setCurrentText("30 s"))
-        self.do("save the last 30 s", window.scope.save.click, lambda: desk.stored)
-        self.do("start", window.bar.start.click, lambda: desk.recording)
-        self.do(f"watch {view}", lambda: window.bring(view), lambda: len(desk.run.trials) > 3)
-        self.do("pause", window.bar.pause.click)
-        self.do("stop", window.bar.stop.click, lambda: desk.stored.path == desk.run.path)
-        self.do(
-            "resume", lambda: desk.resume(desk.run.path), lambda: desk.stored.resumable is False
-        )
-        self.tour(window.docks)
-        self.tour(["Review", "Trial"])
-        self.do("choose a trial", lambda: review.trials.selectRow(1))
-        review.reason.setText("it moved")
-        self.do("exclude", review.exclude.click)
-        self.do("open a file dialog", review.open.click)
-        window.findChild(QFileDialog).reject()
-        out = desk.run.path.with_suffix("")
-        self.do("report", lambda: review.make("Report", reading.report, out))
-        self.do("export", lambda: review.make("Export", reading.export, Path(f"{out}.nwb"), "nwb"))
-        self.tour([view])
-        self.do("replay", review.replay.click, lambda: desk.live.trials)
-        self.do("end the replay", review.replay.click, lambda: not desk.replay)
-        self.do("disconnect", window.bar.link.click)
-        desk.stored = None
+    def leave(self):
+        self.do("close", self.window.quit, lambda: False)
+        self._heart.stop()
+        self.window.deleteLater()
 
 
 def heavy_rig(folder):
@@ -157,26 +134,11 @@ def scope(user):
     desk.stored = None
 
 
-def main(speed):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        user = User(folder, speed)
-        changes = {"odors": ["hexanal", "benzaldehyde"], "repeats": 3, "interval_s": 1}
-        user.connect(heavy_rig(folder / "mouse"), "odor-panel.toml", **changes)
-        scope(user)
-        user.day("Mouse")
-        rigctl.init("fly", folder / "fly")
-        changes = {"fresh_trials": 3, "frozen_trials": 3, "interval_s": 1}
-        user.connect(folder / "fly" / "rig.toml", "white-noise.toml", **changes)
-        user.day("Fly")
-        print("the longest that each action held up the window, in ms: wall (CPU)")
-        for name, (wall, cpu) in sorted(user.blocks.items(), key=lambda item: -item[1][0]):
-            print(f"  {name:22}{wall:5.0f} ({cpu:.0f})")
-        user.window.quit()
-        while user.window.isVisible():
-            user.wait(0.1)
-
-
 if __name__ == "__main__":
     app = application()
-    main(float(sys.argv[1]) if sys.argv[1:] else 1.0)
+    with tempfile.TemporaryDirectory() as scratch:
+        user = User(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1.0)
+        user.do("connect", lambda: user.desk.connect_rig(heavy_rig(Path(scratch) / "rig"), True))
+        scope(user)
+        user.leave()
+        print(f"the longest hold: {max(cost[1] for cost in user.costs.values()):.0f} ms")

@@ -1,24 +1,219 @@
-"""The scope's repaint, beside pyqtgraph's own peak downsampling. It needs a screen, or Xvfb."""
+"""Every action of the window, at a usual size and at ten times that on each axis at once.
+
+xvfb-run -s "-screen 0 1366x768x24" python benchmarks/peers.py window      (3 GB of disk)
+
+Also the first window, and the scope's repaint beside pyqtgraph's own peak downsampling.
+"""
 
 import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pyqtgraph as pg
+import tomlkit
+from PyQt5.QtWidgets import QFileDialog, QSplitter
+
+import rigctl
+from long_sessions import fly_session, late_results, mouse_session
+from rigctl.engine.rings import Ring
+from rigctl.gui import reading
+from rigctl.gui.app import application
+from rigctl.gui.scope import Camera
+from rigctl.gui.traces import Envelope, Rows
+from rigctl.model.streams import Channel, Stream, sampled
+from window import User
 
 from . import RNG, race
+
+FIRST_WINDOW = """import os, pathlib, sys
+from rigctl.gui.app import Window, application
+app = application()
+(window := Window(pathlib.Path(sys.argv[1]))).show()
+app.processEvents()
+os._exit(0)"""
+
+
+def at_the_rig(user, folder, k):
+    """2 k vials, 5 or 16 inputs at 20 kHz, 75 k trials, and a panel of 30 k rows."""
+    window, desk, do = user.window, user.desk, user.do
+    form, bar = window.protocol, window.bar
+    rigctl.init("fly", folder)
+    rig = tomlkit.parse((folder / "rig.toml").read_text())
+    for n in range(2, 2 * k):
+        rig["vials"][f"odor {n}"] = {"valve": {"line": f"port0/line{n}"}, "headspace_ppm": 200}
+    rig["final_valve"] = {"valve": {"line": "port1/line0"}, "loopback": "ai4"}
+    for n in range(5, min(4 * k, 16)):
+        rig["sensors"][f"extra{n}"] = {"driver": "voltage", "channel": f"ai{n}"}
+    (folder / "rig.toml").write_text(rig.as_string())
+    noise = {"protocol": "white-noise", "odor": "acetone", "mean_ppm": 66, "contrast": 0.38}
+    noise |= {"fresh_trials": 60 * k, "frozen_trials": 15 * k}
+    panel = {"protocol": "odor-panel", "camera": False, "gate": "none", "repeats": 3}
+    rows = [{"odor": "acetone", "ppm": 10 + n / 10, "condition": str(n)} for n in range(30 * k)]
+    (folder / "noise.toml").write_text(tomlkit.dumps(noise))
+    (folder / "rows.toml").write_text(tomlkit.dumps(panel | {"stimuli": rows}))
+
+    def type_in(key, value):
+        form.form.locate(key)[0].put(value)
+        form.form.context.changed()
+
+    do("connect", lambda: desk.connect_rig(folder / "rig.toml", True))
+    for title in window.docks:
+        do("show a panel", partial(window.bring, title))
+    do("show a panel", lambda: [window.bring(title) for title in ("Protocol", "Preview")])
+    for name in ("rows.toml", "noise.toml"):
+        do("load a protocol", partial(form.load, folder / name))
+        do(
+            "type in its form",
+            partial(type_in, "interval_s", 1),
+            lambda: not form._typing.isActive(),
+        )
+        assert desk.plan, form.error.text()
+        do("save it", form.save.click, lambda: not desk.unsaved)
+    for back in (1, 2):
+        do("preview a trial", partial(window.preview.trial.setValue, 75 * k - back))
+    do("show a panel", lambda: [window.bring(title) for title in ("Rig", "Scope")])
+    do("test puff", window.rig.puff.click)
+    do("set a flow", window.rig.set.click)
+    do("start", bar.start.click, lambda: desk.recording)
+    do("run a first trial", partial(window.bring, "Fly"), lambda: desk.run.trials)
+    do(
+        "scope: show 30 s",
+        lambda: (window.bring("Scope"), window.scope.span.setCurrentText("30 s")),
+    )
+    for button in (bar.skip, bar.redo, bar.pause):
+        do("skip, redo, pause", button.click)
+    window.run.note.setText("a note")
+    do("take a note", window.run.note.returnPressed.emit)
+    do(
+        "30 or 300 alarms",
+        lambda: desk.run.alarms.extend(f"Trial {n} is bad." for n in range(30 * k)),
+    )
+    bar.acknowledge.click()
+    do("stop, until reviewed", bar.stop.click, lambda: desk.stored)
+    do("resume", lambda: desk.resume(desk.run.path), lambda: desk.recording)
+    do("stop, until reviewed", bar.stop.click, lambda: len(desk.stored.starts_s) > 2)
+    do("save the last 30 s", window.scope.save.click)
+    do("show a panel", partial(window.bring, "Commission"))
+    do(
+        "commission the wiring",
+        lambda: (window.commission.one.click(), window.commission.go.click()),
+    )
+    do("disconnect", bar.link.click)
+    desk.live = desk.run = None
+
+
+def review(user, path, view):
+    window, desk, panel = user.window, user.desk, user.window.review
+
+    def do(name, *args):
+        user.do(f"{view.lower()}: {name}", *args)
+
+    window.bring(view)
+    do("open a session", partial(desk.open, path), lambda: desk.stored and desk.stored.path == path)
+    stored = desk.stored
+    n = len(stored.trials)
+    for title in (view, "Trial"):
+        do(f"show {title}", partial(window.bring, title))
+        for trial in (n // 2 + 1, n - 1, 0):
+            do(f"next trial in {title}", partial(panel.trials.selectRow, trial))
+    (fly_edits if view == "Fly" else mouse_edits)(window, do)
+
+    # The analysis cannot be hurried through a long run, so a process sends its late results.
+    def arrive(n, results):
+        desk.live = replace(stored, origin="Live", results=results, trials=stored.trials[:n])
+        desk.reviewing, desk.trial = False, None
+
+    window.bring(view)
+    window.bring("Run")
+    for late in (n - 2, n - 1, n):
+        ask = partial(desk.checker.do, late_results, path, then=partial(arrive, late))
+        do("live results, late in a run", ask)
+    desk.live = None
+    window.bring("Review")
+    window.bring("Scope")
+    do("start a replay", panel.replay.click, lambda: desk.replay.run and desk.replay.elapsed_s)
+    do("watch its first 1.5 s", lambda: None, lambda: desk.replay.elapsed_s > 1.5)
+    do("end it", panel.replay.click, lambda: not desk.replay)
+    panel.reason.setText("it moved")
+    panel.trials.selectRow(n - 1)
+    user.wait(0.2)
+    do("exclude a trial", panel.exclude.click)
+    do("report", partial(panel.make, "Report", reading.report, path.with_name("report")))
+    do("export", partial(panel.make, "Export", reading.export, path.with_suffix(".nwb"), "nwb"))
+
+
+def fly_edits(window, do):
+    editor = window.spikes
+    window.review.trials.selectRow(len(window.desk.stored.trials) - 1)
+    do("show Spikes", partial(window.bring, "Spikes"))
+    do("choose spikes", partial(editor.choose, np.array([[0, -1e9], [1e9, 1e9]])))
+    do("zoom them", partial(editor.trace.view.scaleBy, (0.5, 1)))
+    do("choose spikes", partial(editor.choose, np.array([[1, -1e9], [2, 1e9]])))
+    do("relabel them", editor.delete.click)
+
+
+def mouse_edits(window, do):
+    editor = window.rois
+    do("next frame", partial(window.trial.slider.setValue, 9))
+    do("show ROIs", partial(window.bring, "ROIs"))
+    for background in (1, 2):
+        do("another background", partial(editor.background.setCurrentIndex, background))
+    y, x = np.argwhere(editor.labels == 7)[0] + 0.5
+    square = np.array([[99, 99], [150, 99], [150, 150], [99, 150]])
+    for tool, path in (
+        ("Move", np.array([[x, y], [x + 3, y]])),
+        ("Erase", square),
+        ("Add", square),
+    ):
+        editor.tool.setCurrentText(tool)
+        do("move, erase, add an ROI", partial(editor.drag, path))
+    for n in range(5):
+        do("move, erase, add an ROI", partial(editor.click, 40 * n, 0))
+    do("zoom them", partial(editor.chart.view.scaleBy, (0.15, 0.15)))
+    np.save(saved := window.desk.stored.path.with_name("moved.npy"), np.roll(editor.labels, 2))
+    do("import ROIs", partial(editor.load, saved))
+    for button in (editor.clear, editor.undo):
+        do("clear, undo", button.click)
+    do("find ROIs", editor.find_more.click)
+    do("apply them", editor.apply.click)
+
+
+def actions(folder, k):
+    user = User(folder, speed=4)
+    at_the_rig(user, folder / "rig", k)
+    user.do("open a file dialog", user.window.review.open.click)
+    user.window.findChild(QFileDialog).reject()
+    review(user, fly_session(folder / "fly", k), "Fly")
+    review(user, mouse_session(folder / "mouse", k), "Mouse")
+    user.leave()
+    return user.costs
 
 
 def main():
     if os.name == "posix" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    import pyqtgraph as pg
-    from PyQt5.QtWidgets import QSplitter
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # for `late_results`
+    app, costs = application(), []
+    repaint(app)
+    for k in (1, 10):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["RIGCTL_CACHE"], start = scratch, time.perf_counter()
+            subprocess.run([sys.executable, "-c", FIRST_WINDOW, scratch], check=True)
+            print(f"the first window: {time.perf_counter() - start:.2f} s", flush=True)
+            costs.append(actions(Path(scratch), k))
+    print(f"{'usual, and large':34}{'wait (s)':>14}{'held (ms)':>14}{'of it CPU':>14}{'MB':>14}")
+    for name, usual in costs[0].items():
+        pairs = zip(usual, costs[1][name], (2, 0, 0, 0), strict=True)
+        print(f"{name:34}" + "".join(f"{a:8.{n}f}{b:6.{n}f}" for a, b, n in pairs))
 
-    from rigctl.engine.rings import Ring
-    from rigctl.gui.scope import Camera
-    from rigctl.gui.traces import Envelope, Rows
-    from rigctl.model.streams import Channel, Stream, sampled
 
-    app = pg.mkQApp()
+def repaint(app):
     channels = [Channel(name=f"ai{k}", kind="other", unit="V") for k in range(6)]
     shape = {"row_shape": (512, 512), "dimensions": ("frame", "row", "column")}
     analog = Ring(sampled("analog", "int16", 20_000, channels))
@@ -69,7 +264,10 @@ def main():
         image.setImage(images[RNG.integers(4)], levels=(300, 500))
         paint()
 
-    name = "a repaint of six traces of 200,000 samples, and 512 x 512"
-    race(name, draw_ours, "pyqtgraph's downsampling", draw_theirs, rounds=60)
+    def often(draw):
+        return lambda: [draw() for _ in range(30)]
+
+    name = "30 repaints of six traces of 200,000 samples, and 512 x 512"
+    race(name, often(draw_ours), "pyqtgraph's downsampling", often(draw_theirs))
     ours.close()
     theirs.close()
