@@ -52,6 +52,8 @@ def read_series(source: str) -> tuple[list[str], Array, Array]:
 
 def read_readings(source: str, location: str, value: str, n_bins: int | None) -> dict[str, Array]:
     """A table with a row for each reading. With `n_bins`, its locations are numbers to bin."""
+    if n_bins and n_bins > _MOST_LOCATIONS:
+        raise InputError(f"--bins may be {_MOST_LOCATIONS} at most, not {n_bins}.")
     path, sheet = split_source(source)
     frame = read_frame(path, sheet=sheet or None)
     places = column_named(path, frame, location)

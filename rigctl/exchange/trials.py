@@ -67,6 +67,7 @@ def _read_conditions(source: Source) -> tuple[list[str], dict[str, dict[str, Any
         " ".join(f"{c:g}" if isinstance(c, float) else str(c) for c in row if c == c)
         for row in rows
     ]
+    names = [" ".join(name.split()) for name in names]  # a pasted name may hold a no-break space
     if "" in names:
         raise InputError(f"{path}: row {names.index('') + 1} under its header has no condition.")
     # A condition has a stimulus only if all of its rows agree on one.

@@ -8,6 +8,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array
 from rigctl.errors import InputError
 from rigctl.model.base import TICK_HZ, ticks
+from rigctl.model.protocol import MAX_DURATION_S
 
 from .options import SECONDS, time_unit
 from .sampling import TIME_NAMES
@@ -28,7 +29,7 @@ def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> di
         raise InputError(f'{file}: name its time column "time_s" or "time_ms", to tell the unit.')
     others = (c for c in table.columns if c is not clock and has_numbers(c))
     columns = [table.column(name) for name in names] or list(others)
-    found = {}
+    corners, total_s = {}, 0.0
     for column in columns:
         column.check()
         if (factor := _PPM.get((column.unit or "").casefold())) is None:
@@ -43,8 +44,12 @@ def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> di
             )
         if not 0.01 <= (length_s := times[-1] - times[0]) <= _LONGEST_S:
             raise InputError(f"{file} lasts {length_s:g} s, not 0.01 to {_LONGEST_S} s.")
-        at = times[0] + np.arange(ticks(length_s)) / TICK_HZ
-        found[column.name] = factor * np.interp(at, times, values[known])
-    if not found or len(found) < len(columns):
+        if (total_s := total_s + length_s) > MAX_DURATION_S:
+            raise InputError(f"{file}: together, its waveforms run past the limit of 24 hours.")
+        corners[column.name] = ticks(length_s), times, factor * values[known]
+    if not corners or len(corners) < len(columns):
         raise InputError(f"{file} needs a column for each waveform, with a name of its own.")
-    return found
+    return {
+        name: np.interp(times[0] + np.arange(n) / TICK_HZ, times, ppm)
+        for name, (n, times, ppm) in corners.items()
+    }

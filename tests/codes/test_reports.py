@@ -43,6 +43,8 @@ def test_readings_are_grouped_by_name_or_binned_and_never_taken_for_columns(tmp_
     assert list(binned.samples[0][1]) == [k % 5 for k in range(16)]
     with pytest.raises(InputError, match="--location"):
         read_plume(path)
+    with pytest.raises(InputError, match="1000 at most"):
+        read_plume(path, location="distance_m", value="ppm", bins=10**9)
     with pytest.raises(InputError, match="--bins"):
         read_plume(path, location="distance_m", value="ppm")
 

@@ -12,7 +12,15 @@ from rigctl.delivery import plumbing
 from rigctl.delivery.plan import programs
 from rigctl.errors import InputError
 from rigctl.model.commissioning import Record
-from rigctl.protocols import ConcentrationSeries, OdorPanel, Plume, Staircase, Triangles, WhiteNoise
+from rigctl.protocols import (
+    ConcentrationSeries,
+    OdorPanel,
+    Plume,
+    Staircase,
+    Triangles,
+    Waveform,
+    WhiteNoise,
+)
 
 
 def only(*phases):
@@ -75,12 +83,18 @@ def test_an_endless_protocol_is_refused_unless_it_is_limited(fly_rig):
     assert rigctl.check(Endless(), fly_rig, max_trials=3).duration_s == 301
 
 
-def test_an_overlong_protocol_is_refused_before_any_trial_is_compiled(fly_rig, monkeypatch):
+def test_an_overlong_protocol_is_refused_before_any_trial_is_compiled(
+    fly_rig, monkeypatch, tmp_path
+):
     monkeypatch.setattr("rigctl.delivery.plan.compile_trial", None)
     with pytest.raises(InputError, match="past the limit"):
         rigctl.check(Staircase(repeats=20_000), fly_rig)
     with pytest.raises(ValueError, match="past the limit"):
         Plume(repeats=20_000)
+    header = ",".join(f"w{k}" for k in range(25))
+    (file := tmp_path / "w.csv").write_text(f"time_s,{header}\n0{',9' * 25}\n3600{',9' * 25}")
+    with pytest.raises(InputError, match="its waveforms run past the limit"):
+        rigctl.check(Waveform(file=file), fly_rig)
 
 
 def test_commissioned_controllers_must_settle_even_without_tuning(fly_rig):

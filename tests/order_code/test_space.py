@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.isotonic import IsotonicRegression
 
 from rigctl.analysis.order_code import Animal, Options, Study, clusters, embed, kendall_distances
+from rigctl.analysis.order_code.distances import MAX_GLOMERULI
+from rigctl.analysis.order_code.space import Space
 from rigctl.errors import InputError
 
 
@@ -88,3 +90,10 @@ def test_the_planted_dimension_and_clusters_are_found_with_acids_first(study, pl
 def test_noise_has_no_dimension():
     noise = Animal.untimed("noise", np.random.default_rng(4).standard_normal((80, 40)))
     assert Study([noise], options=Options(max_dims=8)).curve.elbow is None
+
+
+def test_more_glomeruli_are_placed_than_one_call_can_compare():
+    tuning = np.random.default_rng(0).random((MAX_GLOMERULI + 100, 8))
+    space = Space(tuning, [2], Options(landmarks=20))
+    assert np.isfinite(space.coordinates(2)).all()
+    assert np.allclose(space.distances_from(tuning)[-5:], space.distances_from(tuning[-5:]))

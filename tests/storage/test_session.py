@@ -48,6 +48,9 @@ def test_frames_index_like_an_array_across_segments(format_1):
     frames = rigctl.open_session(format_1).frames
     for key in (0, -1, np.s_[5:-5:7], np.s_[::-3, 2], [9, 1, 9], np.s_[..., 3], np.s_[4:4]):
         assert np.array_equal(frames[key], whole[key])
+    for key in (np.s_[3:60], np.s_[-60:-3], np.s_[3:-3]):
+        assert np.array_equal(frames[key], whole[key])
+    assert np.array_equal(list(frames), whole)
 
 
 @pytest.mark.parametrize("seed", range(5))

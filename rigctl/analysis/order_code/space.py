@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from .data import Options
-from .distances import kendall_distances
+from .distances import MAX_GLOMERULI, kendall_distances
 from .embedding import embeddings
 
 ACCEPTABLE_STRESS = 0.05
@@ -43,8 +43,9 @@ class Space:
 
     def distances_from(self, tuning: Array, odors: Array | slice = slice(None)) -> Array:
         """From other glomeruli to the landmarks, judged on some odors. No tau counts as 0."""
-        landmarks = self._tuning[self._landmarks]
-        return np.nan_to_num(kendall_distances(tuning[:, odors], landmarks[:, odors]), nan=1)
+        landmarks = self._tuning[self._landmarks][:, odors]
+        parts = np.split(tuning[:, odors], range(MAX_GLOMERULI, len(tuning), MAX_GLOMERULI))
+        return np.nan_to_num(np.vstack([kendall_distances(p, landmarks) for p in parts]), nan=1)
 
 
 @dataclass(frozen=True)
