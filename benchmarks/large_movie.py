@@ -4,16 +4,15 @@ python benchmarks/large_movie.py [FOLDER]      (needs 8 GB free there; not for W
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from scipy.ndimage import gaussian_filter
+
+from speed.commands import timed
 
 RATE_HZ, TRIAL_FRAMES, LATENCY_S = 100, 410, 0.1
 
@@ -40,26 +39,16 @@ def write_files(folder, n_trials):
     np.savetxt(folder / "valve.csv", rows, delimiter=",", header="on_s,off_s")
 
 
-def command(folder, *args):
-    started = time.perf_counter()
-    env = os.environ | {"RIGCTL_CACHE": str(folder / "cache")}
-    process = subprocess.Popen(
-        [sys.executable, "-m", "rigctl", *args], cwd=folder, env=env, stdout=subprocess.DEVNULL
-    )
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    return f"{args[0]}: {usage.ru_maxrss / 1024:.0f} MB, {cpu_s:.1f} CPU s, {wall_s:.1f} s"
-
-
 if __name__ == "__main__":
     for n_trials in (2, 20):
         with tempfile.TemporaryDirectory(dir=(sys.argv[1:] or [None])[0]) as scratch:
             write_files(folder := Path(scratch), n_trials)
             print(f"{(folder / 'movie.tif').stat().st_size / 1e9:.2f} GB")
-            sources = "--movie", "movie.tif", "--valve", "valve.csv"
-            print(" ", command(folder, "import", "--out", "s.zarr", *sources))
-            print(" ", command(folder, "analyze", "s.zarr", "--out", "report"))
+            print(
+                "  import:",
+                timed(folder, "import --out s.zarr --movie movie.tif --valve valve.csv"),
+            )
+            print("  analyze:", timed(folder, "analyze s.zarr --out report"))
             results = json.loads((folder / "report/results.json").read_bytes())
             found = results["sessions"][0]["results"]["glomeruli"]["odor"]
             print(

@@ -1,10 +1,12 @@
 """The simulated bulb's responses to the starter panels, without the rig or the camera."""
 
 import numpy as np
+import pandas
 
 import rigctl
 from rigctl.analysis.order_code import Animal, Odor
 from rigctl.api.panels import load_vials, plan_loadings
+from rigctl.model.panel import Stimulus
 from rigctl.protocols.starters import MOUSE
 from rigctl.sim.bulb import Bulb
 from rigctl.sim.mouse_settings import MouseSettings
@@ -12,6 +14,7 @@ from rigctl.sim.mouse_settings import MouseSettings
 HEADSPACE_PPM = 200
 # Measurement noise, on top of the bulb's own variation from sniff to sniff.
 AMPLITUDE_NOISE, LATENCY_NOISE_S = 0.004, 0.004
+RATE_HZ, TRIAL_FRAMES, BEFORE_S, FRAME_NOISE = 100, 220, 0.6, 0.01  # the noise is in dF/F
 SIZES = {"odor-space": (250, 179), "cross-animal": (250, 179, 200, 220, 160, 240, 190)}
 SIZES["morphs"] = (250,)
 
@@ -52,6 +55,40 @@ def mice(panel, seed, sizes=None, noise=(1, 1), **simulation):
         animals.append(Animal(f"mouse {number + 1}", *found))
         clusters.append(bulb.clusters)
     return animals, odors, np.concatenate(clusters)
+
+
+def write_traces(folder, panel, seed, sizes=None, repeats=10):
+    """Each mouse's fluorescence in every trial of a panel, as a lab would hold it after extraction.
+
+    Gives the options that import each, in `folder`.
+    """
+    protocol = rigctl.load_protocol(MOUSE / f"{panel}.toml")
+    stimuli = protocol.whole_panel().stimuli
+    pure = list(dict.fromkeys(s.odor for s in stimuli if not s.mixed_with))
+    block = [*stimuli, *[Stimulus(odor="blank")] * (1 + len(stimuli) // 20)]
+    settings = MouseSettings(receptor_seed=seed, receptor_clusters=2)
+    rng, times_s = np.random.default_rng(seed), np.arange(TRIAL_FRAMES) / RATE_HZ - BEFORE_S
+    for number, n in enumerate(sizes or SIZES[panel]):
+        bulb, name = Bulb(100 * seed + number, n, pure, settings), f"m{number}"
+        trials = [block[k] for _ in range(repeats) for k in rng.permutation(len(block))]
+        traces = rng.standard_normal((len(trials), TRIAL_FRAMES, n), np.float32)
+        traces *= FRAME_NOISE
+        for k, given in enumerate(trials):
+            ppm = HEADSPACE_PPM * (given.dilution or 0)
+            peaks, onsets_s = sniff(bulb, pure, given.shares, ppm, 10.0 * k, rng, (0, 1))
+            who = np.isfinite(onsets_s)
+            since_s = np.maximum(times_s[:, None] - onsets_s[who], 0)
+            rise = (1 - np.exp(-since_s / 0.03)) ** 2 * np.exp(-since_s / 0.2)
+            traces[k][:, who] += peaks[who] * rise / rise.max(axis=0)
+        traces += 1
+        np.save(folder / f"{name}.npy", traces.reshape(-1, n))
+        table = pandas.DataFrame(s.model_dump(exclude={"condition"}) for s in trials)
+        table["on_s"] = BEFORE_S + np.arange(len(trials)) * TRIAL_FRAMES / RATE_HZ
+        table.dropna(axis=1, how="all").to_csv(folder / f"{name}.csv", index=False)
+        yield (
+            f"--out {panel}/{name}.zarr --set subject.id={name} --traces {name}.npy "
+            f"--rate traces={RATE_HZ} --valve {name}.csv:on_s --conditions {name}.csv"
+        )
 
 
 def record(folder, seed, n_mice=3, n_odors=28, repeats=2, side_px=128, glomeruli=100):
