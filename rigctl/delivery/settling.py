@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from functools import partial
 from math import log
 
 from rigctl.config.layout import Layout
@@ -32,7 +33,7 @@ class Settling:
         self._now_s = 0.0
         # By odor line: until when it was set to which share.
         self._earlier: dict[str, deque[tuple[float, float]]] = defaultdict(
-            lambda: deque(maxlen=_REMEMBERED)
+            partial(deque, maxlen=_REMEMBERED)
         )
 
     def add(self, program: Program, rig: Rig, layout: Layout) -> None:

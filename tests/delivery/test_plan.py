@@ -1,4 +1,5 @@
 import itertools
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -104,7 +105,8 @@ def test_commissioned_controllers_must_settle_even_without_tuning(fly_rig):
     untuned = {"delivery": {"tuning": False}, "repeats": 1}
     with pytest.raises(InputError, match="Commissioning gave its lag as 100 ms"):
         rigctl.check(ConcentrationSeries(**untuned, baseline_s=0.1), rig)
-    assert rigctl.check(ConcentrationSeries(**untuned), rig).n_trials == 5
+    plan = rigctl.check(ConcentrationSeries(**untuned), rig)
+    assert pickle.loads(pickle.dumps(plan)).n_trials == 5  # as the window gets it
 
 
 def test_serial_controllers_count_as_slow_until_they_are_commissioned(mouse_rig):
