@@ -19,7 +19,7 @@ from .panel import column_key, stimuli_of
 from .sources import Source
 
 _HELD_OUT = 0.2
-_STRENGTH_AND_MIXTURE = ("dilution", "ppm", "mixed_with", "share")
+_STRENGTH_AND_MIXTURE = {"dilution", "ppm", "mixed_with", "share"}
 
 
 class Conditions:
@@ -29,8 +29,11 @@ class Conditions:
         if not otherwise.strip():
             raise InputError("--condition needs a name.")
         self._source, self._otherwise, self.taken = source, otherwise.strip(), 0
-        self._names, self.params = _read_conditions(Source.parse(source)) if source else (None, {})
+        self._names: list[str] | None = None
+        self.params: dict[str, dict[str, Any]] = {}
         """By condition, what the table says of its stimulus."""
+        if source:
+            self._names, self.params = _read_conditions(Source.parse(source))
 
     def take(self) -> str:
         self.taken += 1
@@ -54,9 +57,9 @@ def _read_conditions(source: Source) -> tuple[list[str], dict[str, dict[str, Any
     else:
         frame = read_frame(path, sheet=source.sheet)
     headers = {fold(str(header)): header for header in frame}
-    usual = [name for name in ("condition", "odor", "odour") if name in headers][:1]
+    usual: list[str] = [name for name in ("condition", "odor", "odour") if name in headers][:1]
     if usual and usual != ["condition"]:
-        usual += [name for name, h in headers.items() if column_key(h) in _STRENGTH_AND_MIXTURE]
+        usual += [n for n, h in headers.items() if column_key(str(h)) in _STRENGTH_AND_MIXTURE]
     if not (wanted := source.names or usual or (list(headers) if len(headers) == 1 else [])):
         listed = ", ".join(map(str, frame))
         raise InputError(f"{path}: which column? Write FILE:COLUMN, with one of: {listed}.")

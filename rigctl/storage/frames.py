@@ -32,7 +32,7 @@ class Frames:
         owners = np.searchsorted(self._starts, index, side="right") - 1
         if not within and len(index) > 1 and (np.diff(index) == 1).all() and not np.ptp(owners):
             start = index[0] - self._starts[owners[0]]  # a trial's frames: no copy, on every core
-            return self._parts[owners[0]].read(start, start + len(index))
+            return self._parts[int(owners[0])].read(start, start + len(index))
         shape = np.empty((0, *self.shape[1:]))[(slice(None), *within)].shape[1:]
         frames = np.empty((len(index), *shape), self.dtype)
         chunks, rows = np.divmod(index - self._starts[owners], self._chunk_rows[owners])

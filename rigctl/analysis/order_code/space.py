@@ -45,7 +45,8 @@ class Space:
         """From other glomeruli to the landmarks, judged on some odors. No tau counts as 0."""
         landmarks = self._tuning[self._landmarks][:, odors]
         parts = np.split(tuning[:, odors], range(MAX_GLOMERULI, len(tuning), MAX_GLOMERULI))
-        return np.nan_to_num(np.vstack([kendall_distances(p, landmarks) for p in parts]), nan=1)
+        distances: Array = np.vstack([kendall_distances(part, landmarks) for part in parts])
+        return np.nan_to_num(distances, nan=1)
 
 
 @dataclass(frozen=True)

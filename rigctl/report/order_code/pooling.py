@@ -56,7 +56,7 @@ def digest(session: Session) -> Results | None:
     if not conditions or dff is None or by_trial is None:
         return None
     trials = [session.trials[found["trial"]] for found in session.results["imaging"]["trials"]]
-    by_condition = defaultdict(list)
+    by_condition: dict[str, list[int]] = defaultdict(list)
     for k, trial in enumerate(trials):
         by_condition[trial.condition] += [] if trial.blank else [k]
     rows = [by_condition[condition] for condition in conditions]
