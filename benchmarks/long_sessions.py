@@ -36,7 +36,7 @@ def fly_session(folder, k):
         np.kron(spikes, np.eye(10)[0]), (at**2 - 1) * np.exp(-(at**2) / 2), "same"
     )
     sources = {"stimulus": 66 + odor, "voltage": voltage + RNG.normal(0, 0.04, 10 * n)}
-    return imported(folder, k, 0.4, sources, rate_hz={"stimulus": 1000, "voltage": 10_000}).path
+    imported(folder, k, 0.4, sources, rate_hz={"stimulus": 1000, "voltage": 10_000})
 
 
 def mouse_session(folder, k):
@@ -82,7 +82,6 @@ def mouse_session(folder, k):
     for name in ("trial_latency_s", "trial_amplitude"):
         arrays[name] = arrays[name].repeat(len(trials), axis=0)
     DerivedWriter(session.derived.path, session.settings).save(results, complete=True)
-    return session.path
 
 
 def late_results(path):

@@ -79,7 +79,7 @@ class User:
 
         act()
         window.after_frame, patience = look, QTimer(timeout=loop.quit)
-        patience.start(120_000)
+        patience.start(90_000)
         loop.exec()
         del window.after_frame
         assert not desk.problem, desk.problem

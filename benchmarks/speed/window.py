@@ -39,49 +39,51 @@ app.processEvents()
 os._exit(0)"""
 
 
+def prepare(user, folder, keys, what):
+    """Connects to the rig in a folder, and gets a protocol ready."""
+    window, desk, panel = user.window, user.desk, user.window.protocol
+    (path := folder / "mine.toml").write_text(tomlkit.dumps(keys))
+
+    def type_in():
+        panel.form.locate("interval_s")[0].put(1)
+        panel.form.context.changed()
+
+    user.do("connect", lambda: desk.connect_rig(folder / "rig.toml", True))
+    for title in (*window.docks, "Protocol", "Preview"):
+        user.do("show a panel", partial(window.bring, title))
+    user.do(f"{what}: load and check", partial(panel.load, path), lambda: desk.plan)
+    user.do(f"{what}: type and check", type_in, lambda: desk.plan)
+    user.do(f"{what}: save", panel.save.click, lambda: desk.plan and not desk.unsaved)
+    last = desk.plan.n_trials - 1
+    user.do(f"{what}: preview the last trial", partial(window.preview.trial.setValue, last))
+
+
 def at_the_rig(user, folder, k):
-    """2 k vials, 5 or 16 inputs at 20 kHz, 75 k trials, and a panel of 30 k rows."""
-    window, desk, do = user.window, user.desk, user.do
-    form, bar = window.protocol, window.bar
+    """A panel of 30 k rows. Then 2 k vials, 4 or 16 inputs at 20 kHz, and 75 k trials of noise."""
+    window, desk, bar, do = user.window, user.desk, user.window.bar, user.do
+    rigctl.init("mouse", folder / "mouse")
+    rows = [{"odor": "hexanal", "dilution": 0.02 + n / 5000} for n in range(30 * k)]
+    prepare(
+        user, folder / "mouse", {"protocol": "odor-panel", "stimuli": rows, "repeats": 3}, "panel"
+    )
+    do("disconnect", bar.link.click)
+
     rigctl.init("fly", folder)
     rig = tomlkit.parse((folder / "rig.toml").read_text())
     for n in range(2, 2 * k):
         rig["vials"][f"odor {n}"] = {"valve": {"line": f"port0/line{n}"}, "headspace_ppm": 200}
-    rig["final_valve"] = {"valve": {"line": "port1/line0"}, "loopback": "ai4"}
-    for n in range(5, min(4 * k, 16)):
+    for n in range(4, min(4 * k, 16)):
         rig["sensors"][f"extra{n}"] = {"driver": "voltage", "channel": f"ai{n}"}
     (folder / "rig.toml").write_text(rig.as_string())
     noise = {"protocol": "white-noise", "odor": "acetone", "mean_ppm": 66, "contrast": 0.38}
-    noise |= {"fresh_trials": 60 * k, "frozen_trials": 15 * k}
-    panel = {"protocol": "odor-panel", "camera": False, "gate": "none", "repeats": 3}
-    rows = [{"odor": "acetone", "ppm": 10 + n / 10, "condition": str(n)} for n in range(30 * k)]
-    (folder / "noise.toml").write_text(tomlkit.dumps(noise))
-    (folder / "rows.toml").write_text(tomlkit.dumps(panel | {"stimuli": rows}))
-
-    def type_in(key, value):
-        form.form.locate(key)[0].put(value)
-        form.form.context.changed()
-
-    do("connect", lambda: desk.connect_rig(folder / "rig.toml", True))
-    for title in window.docks:
-        do("show a panel", partial(window.bring, title))
-    do("show a panel", lambda: [window.bring(title) for title in ("Protocol", "Preview")])
-    for name in ("rows.toml", "noise.toml"):
-        do("load a protocol", partial(form.load, folder / name))
-        do(
-            "type in its form",
-            partial(type_in, "interval_s", 1),
-            lambda: not form._typing.isActive(),
-        )
-        assert desk.plan, form.error.text()
-        do("save it", form.save.click, lambda: not desk.unsaved)
-    for back in (1, 2):
-        do("preview a trial", partial(window.preview.trial.setValue, 75 * k - back))
-    do("show a panel", lambda: [window.bring(title) for title in ("Rig", "Scope")])
+    prepare(user, folder, noise | {"fresh_trials": 60 * k, "frozen_trials": 15 * k}, "noise")
+    window.bring("Rig")
+    window.bring("Scope")
     do("test puff", window.rig.puff.click)
     do("set a flow", window.rig.set.click)
     do("start", bar.start.click, lambda: desk.recording)
-    do("run a first trial", partial(window.bring, "Fly"), lambda: desk.run.trials)
+    do("run a first trial", partial(window.bring, "Fly"), lambda: desk.run.trials or desk.alarms)
+    assert not desk.alarms, desk.alarms
     do(
         "scope: show 30 s",
         lambda: (window.bring("Scope"), window.scope.span.setCurrentText("30 s")),
@@ -189,8 +191,11 @@ def actions(folder, k):
     at_the_rig(user, folder / "rig", k)
     user.do("open a file dialog", user.window.review.open.click)
     user.window.findChild(QFileDialog).reject()
-    review(user, fly_session(folder / "fly", k), "Fly")
-    review(user, mouse_session(folder / "mouse", k), "Mouse")
+    for view, make in (("Fly", fly_session), ("Mouse", mouse_session)):
+        # In a process, so that the memory is the window's own.
+        user.do("", partial(user.desk.checker.do, make, folder / view, k))
+        del user.costs[""]
+        review(user, folder / view / "s.zarr", view)
     user.leave()
     return user.costs
 
@@ -198,7 +203,7 @@ def actions(folder, k):
 def main():
     if os.name == "posix" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # for `late_results`
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # for `long_sessions`
     app, costs = application(), []
     repaint(app)
     for k in (1, 10):

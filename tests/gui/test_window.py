@@ -53,6 +53,7 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
 
     # A stop while the protocol is still being checked leaves no run going.
     user.fill(window.protocol.form, levels_ppm="40 80")
+    user.sees(lambda: desk.plan)
     user.click(bar.start)
     user.click(bar.stop, lambda: desk.ready)
     assert fly.safe_since()
