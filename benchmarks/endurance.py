@@ -70,7 +70,9 @@ def day(folder):
     rigctl.init("fly", folder)
     trials = {"fresh_trials": 1536, "frozen_trials": 384}  # 15 s each
     protocol = rigctl.load_protocol(folder / "white-noise.toml", trials)
-    with rigctl.connect(folder / "rig.toml", sim=True, seed=5, speed="max") as rig:
+    # The starter's vial would run dry in the fourth hour.
+    large_vial = rigctl.load_rig(folder / "rig.toml", {"simulation.vial_capacity_scc": 1e5})
+    with rigctl.connect(large_vial, sim=True, seed=5, speed="max") as rig:
         session = rig.start(protocol, folder / "s.zarr").wait(monitor := Monitor())
     monitor.report(15, "trial")
     return session

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -27,8 +28,12 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _nothing_leaks():
     def workers():
-        children = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
-        return {child.pid for child in children if "rigctl" in " ".join(child.cmdline()[1:])}
+        found = set()
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):  # which covers a zombie's command line
+                if "rigctl" in " ".join(child.cmdline()[1:]):
+                    found.add(child.pid)
+        return found
 
     before = workers()
     yield

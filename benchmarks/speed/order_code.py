@@ -1,8 +1,4 @@
-"""Kendall distances, non-metric MDS, and every order-code figure."""
-
-import tempfile
-import time
-from pathlib import Path
+"""Kendall distances and non-metric MDS."""
 
 import numpy as np
 import pandas
@@ -11,9 +7,6 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.manifold import MDS
 
 from rigctl.analysis import order_code
-from rigctl.report.folder import write_folder
-from rigctl.report.order_code import build, pooling
-from simulated_mice import SIZES, mice
 
 from . import RNG, race
 
@@ -50,19 +43,8 @@ def mds(n, n_dims):
         print(f"  stress of {name}: {np.linalg.norm(apart - fitted) / np.linalg.norm(apart):.5f}")
 
 
-def figures(panel):
-    animals, odors, _ = mice(panel, 2027)
-    with tempfile.TemporaryDirectory() as scratch:
-        start = time.perf_counter()
-        data = pooling.Dataset(order_code.Study(animals, odors), [None] * len(animals))
-        write_folder(Path(scratch) / "report", panel, build.items([data]))
-        print(f"Every figure and shuffle, {panel}: {time.perf_counter() - start:.1f} s")
-
-
 def main():
     kendall(429, 65, 3)
     kendall(2000, 200, 1)
     for n, n_dims in ((429, 3), (429, 10), (1500, 10)):
         mds(n, n_dims)
-    for panel in SIZES:
-        figures(panel)

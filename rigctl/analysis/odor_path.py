@@ -3,6 +3,7 @@
 Odor leaves the vial with a surge, travels, is smeared, and in part sticks to the walls for a while.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -65,7 +66,7 @@ def pulses(valve: ArrayLike, signal: ArrayLike, *, rate_hz: float) -> list[Pulse
     rises, falls = edges(line, low + 0.3 * size, low + 0.7 * size, was_high=True)
     before, after, found = round(_BEFORE_S * rate_hz), round(_AFTER_S * rate_hz), []
     for rise, following in zip(rises, [*rises[1:], len(values)], strict=False):
-        if rise >= before and (later := falls[falls > rise]).size:
+        if rise >= before and (later := falls[np.searchsorted(falls, rise, "right") :]).size:
             times = np.arange(rise - before, min(later[0] + after, following, len(values)))
             is_open = ((times >= rise) & (times < later[0])).astype(float)
             found.append(Pulse(is_open, values[times] - values[rise - before : rise].mean()))
@@ -78,7 +79,12 @@ def fit(some: Sequence[Pulse], *, rate_hz: float) -> OdorPath:
 
     if not some:
         raise InputError(f"No valve pulse has {_BEFORE_S:g} s of clean air before it.")
-    weights = [pulse.valve.sum() ** -0.25 for pulse in some]
+    # Repeats of a pulse pose the same problem as their mean does, with more weight.
+    alike = defaultdict(list)
+    for pulse in some:
+        alike[pulse.valve.tobytes()].append(pulse)
+    weights = [each[0].valve.sum() ** -0.25 * len(each) ** 0.5 for each in alike.values()]
+    some = [Pulse(each[0].valve, np.mean([p.signal for p in each], 0)) for each in alike.values()]
     seen = np.concatenate([w * pulse.signal for w, pulse in zip(weights, some, strict=True)])
 
     def path(x: Array, gain: float = 1) -> OdorPath:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,11 @@ class _Trials:
     """The sum of their patterns."""
     n: int
 
-    @property
+    @cached_property
+    def mean(self) -> Array:
+        return pattern(self.total)
+
+    @cached_property
     def reliability(self) -> float:
         """The mean correlation between two of them; NaN for a single trial."""
         return float(self.total @ self.total - self.n) / (self.n**2 - self.n or np.nan)
@@ -48,7 +53,7 @@ class _Trials:
         theirs = other.reliability if other.n > 1 else mine
         if not min(mine, theirs) >= _LEAST_RELIABILITY:
             return 0.0
-        return float(self.total @ other.total / (self.n * other.n * np.sqrt(mine * theirs)))
+        return float(self.total @ other.total / (self.n * other.n * (mine * theirs) ** 0.5))
 
 
 def pattern(values: Array) -> Array:
@@ -82,7 +87,7 @@ class Memory:
     def name(self, found: Array) -> tuple[str, float]:
         """The best match and its correlation. A pattern like none is a blank's, if any is known."""
         scores = [
-            (float(found @ pattern(trials.total)), label)
+            (float(found @ trials.mean), label)
             for label, trials in (*self._past.items(), *self._today.items())
         ]
         score, best = max(scores, key=lambda pair: pair[0])
@@ -102,9 +107,7 @@ class Memory:
         if own and others:
             mine = max(recent.similarity(trials) for trials in own)
             best, other, trials = max(others, key=lambda found: found[0])
-            each = all(
-                p @ pattern(trials.total) > p @ pattern(t.total) for p in latest for t in own
-            )
+            each = all(p @ trials.mean > p @ t.mean for p in latest for t in own)
             if each and mine < _MISMATCH and best > max(_MATCH, (1 + mine) / 2):
                 return Suspicion(label.odor, other.odor, min(best, 1), mine)
         return None
