@@ -20,8 +20,10 @@ import roifile
 import tifffile
 from scipy.io import savemat
 from scipy.signal import lfilter
+from typer.testing import CliRunner
 
 import rigctl
+from rigctl.cli import app
 from rigctl.protocols.starters import FLY, MOUSE
 
 # test_reference.py still parses these against the real command line.
@@ -121,7 +123,7 @@ def install(folder, monkeypatch):
 
 def python(*arguments):
     command = [sys.executable, *arguments]
-    done = subprocess.run(command, input="y\n", capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, (arguments, done.stdout, done.stderr)
     assert "Traceback" not in done.stderr
     assert "Warning" not in done.stderr
@@ -135,7 +137,11 @@ def follow(command, monkeypatch):
     if words[:5] == ["python", "-m", "pip", "install", "-e"]:
         install(Path(words[5]).resolve(), monkeypatch)
         return ""
-    if words[1] in HARDWARE and "--sim" not in words:
+    if words[1] not in HARDWARE:  # in this process, which saves a second of imports each
+        done = CliRunner().invoke(app, words[1:], input="y\n", catch_exceptions=False)
+        assert done.exit_code == 0, (command, done.output)
+        return done.output
+    if "--sim" not in words:
         words += ["--sim"] + ["--speed", "max"] * (words[1] != "safe")
     if words[1] == "run" and not {"--seed", "--resume"} & set(words):
         words += ["--seed", "1"]
