@@ -19,6 +19,7 @@ from .panel import column_key, stimuli_of
 from .sources import Source
 
 _HELD_OUT = 0.2
+_NAMING: tuple[str, ...] = ("condition", "odor", "odour")
 _STRENGTH_AND_MIXTURE = {"dilution", "ppm", "mixed_with", "share"}
 
 
@@ -57,7 +58,7 @@ def _read_conditions(source: Source) -> tuple[list[str], dict[str, dict[str, Any
     else:
         frame = read_frame(path, sheet=source.sheet)
     headers = {fold(str(header)): header for header in frame}
-    usual: list[str] = [name for name in ("condition", "odor", "odour") if name in headers][:1]
+    usual = [name for name in _NAMING if name in headers][:1]
     if usual and usual != ["condition"]:
         usual += [n for n, h in headers.items() if column_key(str(h)) in _STRENGTH_AND_MIXTURE]
     if not (wanted := source.names or usual or (list(headers) if len(headers) == 1 else [])):

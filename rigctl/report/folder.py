@@ -12,6 +12,7 @@ from typing import Any
 import jinja2
 import matplotlib
 
+from rigctl.analysis.threads import one_thread
 from rigctl.errors import InputError, explain, suggest
 from rigctl.exchange.export import new_folder
 from rigctl.exchange.tidy import write_csv
@@ -68,7 +69,7 @@ class Writer:
         """Gives the chapter as plain JSON."""
         chapter: dict[str, Any] = {"title": title, "figures": [], "findings": []}
         chapter |= {"missing": [], "failures": []}
-        with matplotlib.rc_context(RC), warnings.catch_warnings():
+        with one_thread(), matplotlib.rc_context(RC), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             for item in items:
                 match item:

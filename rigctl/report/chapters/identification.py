@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rigctl.analysis.threads import one_thread
 from rigctl.model.events import TrialRecord
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
@@ -44,8 +43,7 @@ def items(session: Session) -> Iterator[Item]:
                 return session.derived.array(f"{prefix}_{key}")
 
             data = unpack_pieces(read), unpack_repeats(read), read("lags_s")
-            with one_thread():
-                kernels = Kernels(*data, session.settings.lnp, _stimulus_unit(session))
+            kernels = Kernels(*data, session.settings.lnp, _stimulus_unit(session))
             found[unit] = kernels.found()
             yield from kernels.items(unit, str(number))
     if found:
@@ -76,9 +74,7 @@ def pooled(digests: list[Digest], settings: AnalysisSettings) -> Iterator[Item]:
     found = []
     for number, each in enumerate(cell.cells(digests)):
         figures: dict[str, Any] = {"cell": each.name}
-        with one_thread():
-            plots = list(_across_conditions(each, settings, str(number), figures))
-        yield from plots
+        yield from _across_conditions(each, settings, str(number), figures)
         lacking = [f"{need} (Fig. {key})" for key, need in _NEEDS.items() if key not in each.drawn]
         if lacking:
             yield Missing(f"Unit {each.name} lacks: {'; '.join(lacking)}.")
