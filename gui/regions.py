@@ -69,8 +69,9 @@ def _number(painter: QPainter, every_other: Array) -> None:
     if len(numbers := rois.ids(every_other) - 1) > _NUMBERED:
         return  # until the user zooms in
     painter.setFont(QFont(painter.font().family(), 8))
-    for number, (y, x) in zip(numbers, 2 * rois.centres(every_other), strict=True):
-        for colour, shift in (("black", 1), ("white", 0)):
-            painter.setPen(QColor(colour))
-            place = QRectF(x + shift - 20, y + shift - 10, 40, 20)
-            painter.drawText(place, int(Qt.AlignmentFlag.AlignCenter), str(number))
+    painter.setPen(QColor("white"))
+    centred = int(Qt.AlignmentFlag.AlignCenter)
+    for text, (y, x) in zip(map(str, numbers), 2 * rois.centres(every_other), strict=True):
+        place = painter.boundingRect(QRectF(x, y, 1, 1), centred, text)
+        painter.fillRect(place.adjusted(0, 2, 0, -2), QColor(0, 0, 0, 130))  # glomeruli are bright
+        painter.drawText(place, centred, text)

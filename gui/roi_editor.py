@@ -119,7 +119,8 @@ class RoiEditor(Panel):
             self._sketches[shown.path].rest_on(arrays["rois"])
         else:
             self._sketches[shown.path] = Sketch(arrays["rois"])
-        self._sketch, names = self._sketches[shown.path], shown.results.summary["glomeruli"]
+        self._sketch = self._sketches[shown.path]
+        names = shown.results.summary["glomeruli"] if "response_maps" in shown.unread else ()
         self.background.offer([_RESTING, *[_STRONGEST] * bool(names), *names])
 
     def _change(self, labels: Array, own_ids: bool = False) -> None:

@@ -54,8 +54,8 @@ def prepare(user, folder, keys, what):
     user.do(f"{what}: load and check", partial(panel.load, path), lambda: desk.plan)
     user.do(f"{what}: type and check", type_in, lambda: desk.plan)
     user.do(f"{what}: save", panel.save.click, lambda: desk.plan and not desk.unsaved)
-    last = desk.plan.n_trials - 1
-    user.do(f"{what}: preview the last trial", partial(window.preview.trial.setValue, last))
+    late = desk.plan.n_trials - 2
+    user.do(f"{what}: preview a late trial", partial(window.preview.trial.setValue, late))
 
 
 def at_the_rig(user, folder, k):
