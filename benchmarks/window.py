@@ -120,7 +120,8 @@ def scope(user):
     print(f"  {rate:.1f} frames/s")
 
     user.do("record", window.scope.record.click, lambda: desk.recording)
-    user.do("camera on", window.rig.camera.click)
+    user.wait(1)  # the camera rests as a recording begins
+    user.do("camera on", window.rig.camera.click, lambda: desk.readings["camera.command"])
     before, start = desk.run.elapsed_s, time.perf_counter()
     ctypes.PyDLL(None).sleep(5)  # it keeps the interpreter's lock, so every thread freezes
     passed = desk.run.elapsed_s - before, time.perf_counter() - start
