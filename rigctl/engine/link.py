@@ -112,21 +112,28 @@ class Worker:
     def _listen(self, listener: Callable[..., None]) -> None:
         assert self.process.stdout
         with self.process.stdout as pipe:
-            for name, *args in _messages(pipe):
-                if name == "reply":
-                    number, error, value = args
-                    reply = self._replies.pop(number)
-                    reply.set_exception(error) if error else reply.set_result(value)
-                elif name == "failed":
-                    self.failure = args[0]
-                else:
-                    listener(self, name, *args)
+            try:
+                for message in _messages(pipe):
+                    self._take(listener, *message)
+            except Exception as error:  # as from a message that names a class that we lack
+                self.failure = f"The {self.title} process was not understood. {explain(error)}"
+                self.kill()
         self.process.wait()
         with self._lock:
             self._gone = True
         while self._replies:
             self._replies.popitem()[1].set_exception(RunError(self.why_gone()))
         listener(self, "gone")
+
+    def _take(self, listener: Callable[..., None], name: str, *args: Any) -> None:
+        if name == "reply":
+            number, error, value = args
+            reply = self._replies.pop(number)
+            reply.set_exception(error) if error else reply.set_result(value)
+        elif name == "failed":
+            self.failure = args[0]
+        else:
+            listener(self, name, *args)
 
 
 def result(reply: Future[Any], timeout_s: float = math.inf) -> Any:

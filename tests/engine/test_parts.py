@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rigctl.engine import link
 from rigctl.engine.quality import Judge
 from rigctl.engine.rings import Ring
-from rigctl.errors import StorageError
+from rigctl.errors import RunError, StorageError
 from rigctl.model.events import Burst
 from rigctl.model.streams import Channel, Stream
 
@@ -84,3 +85,17 @@ def test_a_camera_that_skips_every_other_trigger_is_caught():
     times = {"segment": 0, "time_s": 2, "start_s": 0, "stop_s": 2}
     assert "100 times for 200 triggers" in Burst(**counts, **times, n_triggers=200).problem
     assert Burst(**counts, **times, n_triggers=103).problem is None
+
+
+def test_a_reply_that_cannot_be_read_is_an_error_and_not_an_endless_wait(tmp_path, monkeypatch):
+    (tmp_path / "stranger.py").write_text(
+        "from rigctl.engine.link import serve\n"
+        "class Own:\n"
+        "    def on_show(self): return self\n"
+        "serve(lambda supervisor: supervisor.obey(Own(), 60) or supervisor.obey(Own(), 60))\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    worker = link.Worker("stranger", "strange", lambda *args: None)
+    with pytest.raises(RunError, match=r"was not understood.*Own"):
+        link.result(worker.ask("show"), 60)
+    worker.close()
