@@ -69,6 +69,8 @@ def amend(session: PathLike | Session, edit: Edit, on_progress: Progress = quiet
         stack.callback(locks.take_session(path).release)
         edited = Session(path, proposed=edit)
         derived = edited_path(path, len(edited.segments), len(edited.edits))
-        analyse_stored(edited, derived, analysing(edited, on_progress))
+        earlier = Session(path).derived
+        on_step = analysing(edited, on_progress)
+        analyse_stored(edited, derived, on_step, earlier if earlier.complete else None)
         store_edit(path, len(edited.edits) - 1, edit)
     return Session(path)

@@ -14,7 +14,7 @@ class Branch(ABC):
     """Lasts for a session. `begin` and `end` frame each of its segments."""
 
     def __init__(self, session: Session, writer: DerivedWriter) -> None:
-        self._settings, self._edits, self._writer = session.settings, session.edits, writer
+        self._settings, self._writer = session.settings, writer
         self._steps: list[Callable[[], bool]] = []
         self.notices: dict[str, None] = {}
 

@@ -8,7 +8,7 @@ import numpy as np
 from rigctl.analysis.spikes import MIN_RATE_HZ
 from rigctl.model.results import Results
 from rigctl.model.streams import SPIKE_LAG_S, SYNC
-from rigctl.storage.derived import DerivedWriter
+from rigctl.storage.derived import Derived, DerivedWriter
 from rigctl.storage.session import Session
 
 from .branch import Branch
@@ -20,8 +20,10 @@ from .spontaneous import Spontaneous
 
 
 class Neurons(Branch):
-    def __init__(self, session: Session, writer: DerivedWriter) -> None:
+    def __init__(self, session: Session, writer: DerivedWriter, earlier: Derived | None) -> None:
+        """`earlier` is a complete analysis that lacks only the session's last edit."""
         super().__init__(session, writer)
+        self._earlier, self._edits = earlier, session.edits[-1:] if earlier else session.edits
         self._lnp: dict[str, LnpStage] = {}
         self._spikes: dict[str, list[Times]] = {}
         self._b_units: set[str] = set()
@@ -82,6 +84,8 @@ class Neurons(Branch):
         for number, signal in enumerate(feed.signals("electrode")):
             if signal.rate_hz >= MIN_RATE_HZ:
                 sorting = Sorting(signal, number, self._settings.spikes, self._edits, self._writer)
+                if self._earlier:
+                    sorting.adopt(self._earlier.streams(feed.segment))
                 units |= sorting.units
                 self._so_far |= {unit: partial(sorting.so_far, unit) for unit in sorting.units}
                 self._b_units.add(list(sorting.units)[1])

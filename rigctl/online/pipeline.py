@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from rigctl.model.results import Results
 from rigctl.storage.array import ReadAhead
-from rigctl.storage.derived import DerivedWriter
+from rigctl.storage.derived import Derived, DerivedWriter
 from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
@@ -21,11 +21,11 @@ from .novelty import Novelty
 class Pipeline:
     """Follows a session's segments in order, and stores what it derives at `out`."""
 
-    def __init__(self, session: Session, out: Path) -> None:
+    def __init__(self, session: Session, out: Path, earlier: Derived | None = None) -> None:
         self._writer = DerivedWriter(out, session.settings)
         self._bulb = Bulb(session, self._writer)
         self._decoder = Decoder(session)
-        self._branches = (Neurons(session, self._writer), self._bulb)
+        self._branches = (Neurons(session, self._writer, earlier), self._bulb)
         self._novelty = Novelty(session.settings.hash)
         self.segments_done = 0
 
@@ -73,12 +73,18 @@ class Pipeline:
 
 
 def analyse_stored(
-    session: Session, out: Path, on_step: Callable[[], None] = lambda: None
+    session: Session,
+    out: Path,
+    on_step: Callable[[], None] = lambda: None,
+    earlier: Derived | None = None,
 ) -> Session:
-    """The session, with results that are made anew at `out`."""
+    """The session, with results that are made anew at `out`.
+
+    Spikes are taken from `earlier`, a complete analysis that lacks only the last edit.
+    """
     # One thread, as in the live analysis: a threaded sum rounds differently.
     with threadpool_limits(1):
-        pipeline = Pipeline(session, out)
+        pipeline = Pipeline(session, out, earlier)
         for segment in session.segments:
             pipeline.take_stored(segment, on_step)
         pipeline.save(pipeline.results(final=True), complete=True)

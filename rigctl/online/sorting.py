@@ -8,6 +8,7 @@ from rigctl.model.edits import Edit
 from rigctl.model.settings.neurons import SpikeSettings
 from rigctl.model.streams import timestamps
 from rigctl.model.units import LABELS, SAME_SPIKE_S, units_of
+from rigctl.storage.array import StoredArray
 from rigctl.storage.derived import DerivedWriter
 
 from .feed import Signal, Times
@@ -46,16 +47,19 @@ class Sorting:
         found = self._sorter.push(signal.read(self._taken, stop), last=last)
         since_s, self._taken = self._until_s, stop
         self._until_s = np.inf if last else stream.start_s + self._sorter.until_s
-        for label, (name, times) in zip(UNITS, self.units.items(), strict=True):
+        for label, name in zip(UNITS, self.units, strict=True):
             new = np.append(self._late[name], stream.start_s + found.times_s[found.labels == label])
             # Held back until all before them are known, since a correction may add to those.
             new, self._late[name] = new[new < self._until_s], new[new >= self._until_s]
-            new = self._corrected(name, new, since_s)
-            times.extend(new)
-            times.until_s = self._until_s
-            if len(new) or label == "A":
-                self._writer.append(signal.feed.segment, timestamps(self._streams[name], name), new)
+            self._keep(name, self._corrected(name, new, since_s))
         return True
+
+    def adopt(self, earlier: dict[str, StoredArray]) -> None:
+        """Take all the spikes from the derived streams of an earlier analysis, and sort none."""
+        self._until_s = np.inf
+        for name, stream in self._streams.items():
+            times = earlier[stream].read() if stream in earlier else np.empty(0)
+            self._keep(name, self._corrected(name, times, -np.inf))
 
     def so_far(self, unit: str) -> Times | None:
         """The unit's spikes up to the latest sample, of which the last ones are provisional."""
@@ -69,6 +73,13 @@ class Sorting:
         times.extend(stream.start_s + found.times_s[found.labels == label])
         times.until_s = stream.time_of(self._taken)
         return times
+
+    def _keep(self, unit: str, times: Array) -> None:
+        self.units[unit].extend(times)
+        self.units[unit].until_s = self._until_s
+        if len(times) or unit == self._signal.channel.name:
+            stream = timestamps(self._streams[unit], unit)
+            self._writer.append(self._signal.feed.segment, stream, times)
 
     def _corrected(self, unit: str, times: Array, since_s: float) -> Array:
         for details, named in self._corrections:

@@ -18,7 +18,7 @@ from rigctl.model.events import TrialRecord, encode
 from rigctl.model.settings.neurons import LnpSettings
 from rigctl.online.feed import Feed, Times
 from rigctl.online.lnp_model import Fit
-from rigctl.online.pipeline import Pipeline
+from rigctl.online.pipeline import Pipeline, analyse_stored
 from rigctl.online.spontaneous import Spontaneous
 from rigctl.protocols import WholeExperiment
 from rigctl.protocols.starters import FLY
@@ -65,6 +65,17 @@ def test_labels_can_be_corrected_and_the_results_follow(tmp_path, cli):
         with pytest.raises(InputError, match=message):
             rigctl.relabel(after, unit, to, times_s)
     assert len(rigctl.open_session(after).edits) == 3
+
+
+def test_edits_that_reuse_the_spikes_give_what_sorting_again_does(fly_session, tmp_path):
+    path = shutil.copytree(fly_session.path, tmp_path / "s.zarr")
+    rigctl.relabel(path, "electrode_B", "electrode", between_s=(0, fly_session.duration_s / 2))
+    rigctl.exclude(path, 1, "moved")
+    edited = rigctl.relabel(path, "electrode", None, between_s=(1, 3))
+    anew = analyse_stored(edited, tmp_path / "derived")
+    assert edited.results == anew.results != fly_session.results
+    for unit in anew.units:
+        assert np.array_equal(edited.spike_times(unit), anew.spike_times(unit))
 
 
 def test_data_beyond_the_likelihoods_two_minutes_still_improves_the_kernel():
