@@ -76,7 +76,7 @@ def create_array(path: Path, stream: Stream, chunk_rows: int | None = None) -> N
         )
     chunk_rows = max(1, min(chunk_rows, _MAX_CHUNK_BYTES // stream.row_bytes))
     dtype = np.dtype(stream.dtype)
-    blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0}
+    blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 256 << 10}
     chunk_shape = [chunk_rows, *stream.row_shape]
     node = {
         "zarr_format": 3,
