@@ -35,7 +35,7 @@ def mds(n, n_dims):
         lambda: points.update(rigctl=order_code.embed(distances, n_dims=n_dims).coordinates),
         "scikit-learn",
         lambda: points.update(peer=peer.fit_transform(distances)),
-        3,
+        3 if n < 1000 else 1,
     )
     for name, found in points.items():
         apart = pdist(found)
