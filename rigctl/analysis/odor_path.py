@@ -14,6 +14,7 @@ from rigctl.errors import InputError
 
 from .arrays import Array, finite, positive
 from .edges import edges
+from .threads import one_thread
 
 _BEFORE_S, _AFTER_S = 0.3, 3.0
 # In the order of `OdorPath`'s fields, from the delay on.
@@ -73,6 +74,7 @@ def pulses(valve: ArrayLike, signal: ArrayLike, *, rate_hz: float) -> list[Pulse
     return found
 
 
+@one_thread()
 def fit(some: Sequence[Pulse], *, rate_hz: float) -> OdorPath:
     """Least squares, in which a short pulse counts for more than its length."""
     from scipy.optimize import least_squares

@@ -7,7 +7,6 @@ import numpy as np
 
 from rigctl.analysis import odor_path
 from rigctl.analysis.arrays import Array
-from rigctl.analysis.threads import one_thread
 from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.commissioning import Curve, Finding, Graph, Record
@@ -34,7 +33,6 @@ def pulse_graph(
     )
 
 
-@one_thread()
 def record_of_pulses(
     rig: Rig, vial: str, pulses: list[odor_path.Pulse], rate_hz: float, *, simulated: bool
 ) -> Record:
