@@ -56,7 +56,7 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
     variance = np.maximum(variance, (1e-4 * np.ptp(data, axis=1)) ** 2)  # as in data without noise
     error = np.median((_MODEL_ERROR * np.ptp(data, axis=1)) ** 2 / variance) + 0.02
     covariance = noise.matrix(len(frames))
-    shapes = _shapes(frames * step + leads[:, None], np.sqrt(jitter))
+    shapes, places = _shapes(frames * step + leads[:, None], np.sqrt(jitter))
 
     # A trace that ends inside its stretch is fitted on the frames that it has.
     inside = index == anchors[:, None] + frames
@@ -68,7 +68,7 @@ def fit_onsets(responses: Responses, times: Array, window_s: float) -> Array:
         matrix = covariance[np.ix_(kept, kept)] + error * np.eye(kept.sum())
         scaled = data[rois][:, kept] / np.sqrt(variance[rois, None])
         onsets = times[anchors[rois], None] - leads
-        moments[:, rois] = _moments(scaled, shapes[..., kept], matrix, onsets)
+        moments[:, rois] = _moments(scaled, shapes, places[:, kept], matrix, onsets)
     evidence, first, second = moments
     weights = _shape_weights(evidence.reshape(len(traces), *shapes.shape[:2]))
     weights *= evidence
@@ -98,14 +98,13 @@ def _quantile(weights: Array, means: Array, sds: Array, share: float) -> Array:
     return at
 
 
-def _moments(data: Array, shapes: Array, covariance: Array, onsets: Array) -> Array:
+def _moments(data: Array, shapes: Array, places: Array, covariance: Array, onsets: Array) -> Array:
     """For each trace and shape, the likelihood summed over onsets, times 1, t and t squared."""
     precision = np.linalg.inv(covariance)
     level = precision.sum(axis=1)
     precision -= np.outer(level, level) / level.sum()
-    flat = shapes.reshape(-1, shapes.shape[-1])
-    used = flat.any(axis=0)
-    flat = flat[:, used]
+    used = shapes.any(axis=(0, 1))[places].any(axis=0)
+    flat = shapes.take(places[:, used], axis=2).reshape(-1, used.sum())
     energy = np.einsum("st,st->s", flat @ precision[np.ix_(used, used)].astype(np.float32), flat)
     flat /= np.sqrt(np.maximum(energy, 1e-6 * energy.max()))[:, None]
     weighted = data @ precision
@@ -165,8 +164,8 @@ def _table(last_ms: int) -> Array:
     return np.array([np.interp(since, t, form) for t, form in zip(*_forms(), strict=True)], "f4")
 
 
-def _shapes(since_s: Array, jitter_s: float) -> Array:
-    """(form, speed, *since_s.shape), smeared as a mean of trials that jitter is."""
+def _shapes(since_s: Array, jitter_s: float) -> tuple[Array, Array]:
+    """(form, speed, place), smeared as a mean of trials that jitter is, and each time's place."""
     margin = int(4000 * jitter_s) + 1
     table = _table(int(1000 * since_s.max()) + 2)
     table = np.pad(table, ((0, 0), (0, 0), (margin, 0)))
@@ -177,5 +176,4 @@ def _shapes(since_s: Array, jitter_s: float) -> Array:
     left, share = places.astype(int), (places % 1).astype(np.float32)
     between = table[..., left] * (1 - share) + table[..., left + 1] * share
     between[..., places == 0] = 0
-    shapes: Array = between.take(which.reshape(at.shape), axis=2)
-    return shapes
+    return between, which.reshape(at.shape)
