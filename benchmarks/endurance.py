@@ -1,10 +1,8 @@
-"""Long runs: gaps, memory, and what the last trial costs beside the first.
+"""Eight simulated hours: gaps, memory, and what the last trial costs beside the first.
 
-python benchmarks/endurance.py realtime   8 channels at 20 kHz and the camera, for 5 minutes
-python benchmarks/endurance.py day        8 simulated hours of white noise, at top speed
+python benchmarks/endurance.py
 """
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,13 +11,6 @@ import numpy as np
 import psutil
 
 import rigctl
-
-EIGHT_CHANNELS = {"daq.rate_hz": 20000} | {
-    "sensors.electrode1": {"driver": "electrode", "channel": "ai4", "gain": 1000},
-    "sensors.electrode2": {"driver": "electrode", "channel": "ai5", "gain": 1000},
-    "sensors.spare1": {"driver": "voltage", "channel": "ai6"},
-    "sensors.spare2": {"driver": "voltage", "channel": "ai7"},
-}
 
 
 class Monitor:
@@ -52,20 +43,6 @@ class Monitor:
             print(f"{name:12} {np.round(sizes)}  {np.round(costs)}")
 
 
-def realtime(folder):
-    rigctl.init("mouse", folder)
-    with rigctl.connect(rigctl.load_rig(folder / "rig.toml", EIGHT_CHANNELS), sim=True) as rig:
-        session = rig.start_recording(folder / "s.zarr", 300, camera=True).wait(
-            monitor := Monitor()
-        )
-    monitor.report(1, "second")
-    analog = session.as_zarr()["segments/0/analog"]
-    print(f"analog {analog.shape}, frames {session.frames.shape}, gaps {session.gaps}")
-    intervals_ms = 1000 * np.diff(session.frame_times_s)
-    print(f"frame intervals {intervals_ms.min():.3f} to {intervals_ms.max():.3f} ms")
-    return session
-
-
 def day(folder):
     rigctl.init("fly", folder)
     trials = {"fresh_trials": 1536, "frozen_trials": 384}  # 15 s each
@@ -81,6 +58,6 @@ def day(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         start = time.monotonic()
-        session = {"realtime": realtime, "day": day}[sys.argv[1]](Path(scratch))
+        session = day(Path(scratch))
         print(session, f"{session.duration_s:.0f} s in {time.monotonic() - start:.0f} s")
         print(f"damage: {rigctl.verify(session.path)}")
