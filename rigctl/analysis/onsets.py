@@ -103,7 +103,7 @@ def _moments(data: Array, shapes: Array, places: Array, covariance: Array, onset
     precision = np.linalg.inv(covariance)
     level = precision.sum(axis=1)
     precision -= np.outer(level, level) / level.sum()
-    used = shapes.any(axis=(0, 1))[places].any(axis=0)
+    used = np.take(shapes.any(axis=(0, 1)), places).any(axis=0)
     flat = shapes.take(places[:, used], axis=2).reshape(-1, used.sum())
     energy = np.einsum("st,st->s", flat @ precision[np.ix_(used, used)].astype(np.float32), flat)
     flat /= np.sqrt(np.maximum(energy, 1e-6 * energy.max()))[:, None]
