@@ -171,17 +171,16 @@ def _decoding(chart: Chart, decoding: dict[str, Any], novelty: dict[str, Any]) -
     # A blank has no pattern to be similar to, so it shows only if it was mistaken.
     right = [t for t in tested if t["decoded"] == t["odor"] != BLANK]
     wrong = [t for t in tested if t["decoded"] != t["odor"]]
-    size, shapes = (
-        dot_size(len(tested)),
-        ((right, SKY, "right", "o"), (wrong, VERMILION, "wrong", "x")),
-    )
+    size = dot_size(len(tested))
     if scored := [trial for trial in novelty.get("trials", ()) if trial["novelty"] is not None]:
         scores = [t["trial"] for t in scored], [t["novelty"] for t in scored]
-        # A line through hundreds of trials would hide all else.
-        chart.line(*scores, PINK, "novelty") if size > 6 else chart.dots(
-            *scores, PINK, "novelty", 2
+        if size > 6:
+            chart.line(*scores, PINK, "novelty")
+        else:  # a line through hundreds of trials would hide all else
+            chart.dots(*scores, PINK, "novelty", 2)
+    kinds = (right, SKY, "right", size, "o"), (wrong, VERMILION, "wrong", 8, "x")
+    for own, colour, name, width, shape in kinds:
+        chart.dots(
+            [t["trial"] for t in own], [t["similarity"] for t in own], colour, name, width, shape
         )
-    for own, colour, name, shape in shapes:
-        similarities = [t["trial"] for t in own], [t["similarity"] for t in own]
-        chart.dots(*similarities, colour, name, size if own is right else 8, shape)
     chart.view.setYRange(min([0, *(t["similarity"] for t in right + wrong)]), 1, padding=0.05)

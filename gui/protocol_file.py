@@ -125,7 +125,7 @@ def check(draft: Draft, rig: Rig, seed: int, folder: Path) -> tuple[plan.Plan, i
 
 
 def waveform(draft: Draft, rig: Rig, seed: int, trial: int) -> Waveform:
-    trials = draft.on(rig).remaining(np.random.default_rng(seed))
+    trials = plan.trials_of(draft.on(rig), seed, None)
     program = compile_trial(next(islice(trials, trial, None)), trial, rig, Layout(rig))
     lengths = [plan.usual_ticks(step) for step in program.steps]
     starts = np.cumsum([0, *lengths])

@@ -66,12 +66,12 @@ class Plan:
 
 def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
     layout = Layout(rig)
-    for planned, trial in enumerate(_trials(protocol, seed, max_trials)):
+    for planned, trial in enumerate(trials_of(protocol, seed, max_trials)):
         yield compile_trial(trial, planned, rig, layout)
 
 
 def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None) -> Plan:
-    _check_length(_trials(protocol, seed, max_trials))
+    _check_length(trials_of(protocol, seed, max_trials))
     layout = Layout(rig)
     interlocks = Interlocks(rig, layout)
     order, needs = [], Needs(protocol.delivery.tuning, protocol.delivery.reference)
@@ -104,7 +104,7 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs), failed)
 
 
-def _trials(protocol: Protocol, seed: int, max_trials: int | None) -> Iterator[Trial]:
+def trials_of(protocol: Protocol, seed: int, max_trials: int | None) -> Iterator[Trial]:
     return islice(protocol.remaining(np.random.default_rng(seed)), max_trials)
 
 

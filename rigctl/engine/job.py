@@ -19,6 +19,7 @@ from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Stream
 from rigctl.storage.session import Session
+from rigctl.storage.stream import refuse_existing
 
 from .schedule import Schedule
 from .writer import LOW_DISK_BYTES
@@ -72,11 +73,8 @@ def prepare(
     earlier = Session(out) if resume else None
     if earlier:
         seed = _seed_to_resume(earlier, protocol, simulated, seed)
-    elif out.exists():
-        raise InputError(
-            f"{out} already exists, and rigctl never overwrites. Choose a new name, or add "
-            "--resume to run the trials that it lacks."
-        )
+    else:
+        refuse_existing(out, "Choose a new name, or add --resume to run the trials that it lacks.")
     seed = choose_seed(seed)
     planned = plan.check(protocol, rig, seed, max_trials)
     left = 1 - min((earlier.trials_completed if earlier else 0) / planned.n_trials, 1)

@@ -164,9 +164,9 @@ class StreamWriter:
             self._writes.task_done()
 
 
-def refuse_existing(path: Path) -> None:
+def refuse_existing(path: Path, way_out: str = "Choose a new name.") -> None:
     if path.exists():
-        raise InputError(f"{path} already exists, and rigctl never overwrites. Choose a new name.")
+        raise InputError(f"{path} already exists, and rigctl never overwrites. {way_out}")
 
 
 def save_array(path: Path, values: Array, dimensions: tuple[str, ...] | None = None) -> None:
