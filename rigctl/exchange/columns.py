@@ -14,6 +14,7 @@ from rigctl.errors import InputError, suggest
 BLOCK_CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 16  # so that a narrow table's blocks stay in the processor's cache
 MAX_COLUMNS = 20_000
+_UNIT_SUFFIXES = "s|m?sec|seconds|[muµμ]s|[muµμ]?V|pp[mb]v?|Hz"
 
 
 class Matrix:
@@ -65,7 +66,7 @@ class Column:
 def split_header(header: str) -> tuple[str, str | None]:
     """ "Time (ms)" or "time_ms" gives the name "Time" or "time", and a unit."""
     bracketed = re.fullmatch(r"(.+?)[ _]*[(\[]\s*([^()\[\]]*[^\d\s()\[\]]\d*)\s*[)\]]", header)
-    suffixed = re.fullmatch(r"(.+?)[ _/-]+(s|m?sec|seconds|[muµμ]s|[muµμ]?V|ppm|Hz)", header, re.I)
+    suffixed = re.fullmatch(rf"(.+?)[ _/-]+({_UNIT_SUFFIXES})", header, re.I)
     found = bracketed or suffixed
     return (found[1], found[2]) if found else (header, None)
 

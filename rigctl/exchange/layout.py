@@ -9,12 +9,14 @@ from pathlib import Path
 from rigctl.errors import InputError
 
 from .columns import split_header
+from .concentrations import names_a_unit, words
 
 HEAD_LINES = 300
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None"]
 COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error value
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_UNIT = r"[(\[].*[)\]]|[muµμ]?[sV]|Hz|(?i:pp[mbt]v?|sccm)|%|[mnuµμ]M|a\.?u\.?|-|"
 _Lines = list[tuple[int, str]]
 
 
@@ -58,6 +60,8 @@ def find_layout(path: Path, head: list[str], header_rows: int | None) -> Layout:
         headers = rows[start - header_rows : start]
         if header_rows == 1 and start + 1 < len(rows) and _only_units(rows[start]):
             first = body[start + 1][0]
+            concentrations = [cell if names_a_unit(cell) else "" for cell in rows[start]]
+            headers = [_with_units(headers[0], concentrations)]
     commas = [cell for cells in rows[start:] for cell in cells if "," in cell and is_number(cell)]
     if commas and separator != ";" and all(_GROUPED.fullmatch(cell) for cell in commas):
         raise InputError(
@@ -84,8 +88,8 @@ def _cells(line: str, separator: str | None) -> list[str]:
 def _has_only_decimal_commas(lines: _Lines, tail: list[str]) -> bool:
     """Whether this is one column: a header with no comma, over numbers such as 1,5."""
     plain = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
-    words = [line for _, line in lines if not plain.fullmatch(line.strip())]
-    return bool(words) and "," not in words[-1] and all(map(plain.fullmatch, tail[1:] or tail))
+    text = [line for _, line in lines if not plain.fullmatch(line.strip())]
+    return bool(text) and "," not in text[-1] and all(map(plain.fullmatch, tail[1:] or tail))
 
 
 def _is_aligned(tail: list[str]) -> bool:
@@ -119,8 +123,8 @@ def _first_row(rows: list[list[str]], header_rows: int) -> int | None:
     # A row of words over several columns of numbers is no data, but the true header.
     while header_rows and start < len(rows) and len(numeric) > 1:
         cells = [rows[start][k] for k in numeric if k < len(rows[start])]
-        words = set(cells) - set(MISSING)
-        if any(map(is_number, cells)) or len(words) < 2 or _only_units(rows[start]):
+        names = set(cells) - set(MISSING)
+        if any(map(is_number, cells)) or len(names) < 2 or _only_units(rows[start]):
             break
         start += 1
     return start if start < len(rows) else None
@@ -163,13 +167,23 @@ def _headers(above: list[str], row: list[str], separator: str | None) -> list[li
         return []
     names = _cells(above[-2], separator) if len(above) > 1 else []
     if _only_units(headers) and len(names) == len(headers):
-        units = [unit.strip("()[]-") for unit in headers]
-        headers = [
-            f"{name} ({unit})" if unit and not split_header(name)[1] else name
-            for name, unit in zip(names, units, strict=True)
-        ]
+        headers = _with_units(names, headers)
     return [headers]
 
 
+def _with_units(names: list[str], units_row: list[str]) -> list[str]:
+    """A header that has a unit keeps it, but a concentration's is never dropped."""
+    headers = list(names)
+    for k, cell in enumerate(units_row[: len(names)]):
+        unit, own_unit = cell.strip("()[]-"), split_header(names[k])[1]
+        if names_a_unit(unit):
+            is_needed = words(unit) != words(names[k])[-1:]
+        else:
+            is_needed = bool(unit) and not own_unit
+        if is_needed:
+            headers[k] = f"{names[k]} ({unit})"
+    return headers
+
+
 def _only_units(cells: list[str]) -> bool:
-    return all(re.fullmatch(r"[(\[].*[)\]]|[muµμ]?[sV]|Hz|ppm|a\.?u\.?|-|", c) for c in cells)
+    return all(re.fullmatch(_UNIT, c) for c in cells)

@@ -9,6 +9,7 @@ from rigctl.config.files import validate
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, Stimulus
 
+from .concentrations import PPM_PER_UNIT, names_a_unit, words
 from .frames import read_frame
 
 MAX_ROWS, MAX_STEPS = 5000, 20
@@ -16,6 +17,11 @@ _ODOR = ("odor", "odour", "odorant", "odourant", "odor_name", "odour_name")
 _NUMBERS = ("dilution", "ppm", "share", "steps", "headspace_ppm")
 _COLUMNS = dict.fromkeys(_ODOR, "odor") | {key: key for key in (*_NUMBERS, "mixed_with")}
 _COLUMNS |= dict.fromkeys(("class", "chemical_class", "functional_group"), "chemical_class")
+_COLUMNS |= dict.fromkeys(PPM_PER_UNIT, "ppm")
+_COLUMNS |= {f"headspace_{unit}": "headspace_ppm" for unit in PPM_PER_UNIT}
+_DOSE = re.compile(r"conc|dilut|ppm|ratio$|(^|_)(dos(e|es|age|is)|amount|strength|level|intensity)")
+# Columns that describe the chemical, and have a unit though they give no dose.
+_PROPERTY = re.compile(r"purity|weight|(^|_)(mw|vp)($|_)|mass|pressure|density|log_?p|solubility")
 _BLANK_CLASSES = ("blank", "solvent")
 
 
@@ -89,10 +95,14 @@ def _columns(path: str, headers: list[str]) -> dict[str, int]:
         if key := _COLUMNS.get(name := _plain(header)):
             if found.setdefault(key, k) != k:
                 raise InputError(f'{path}: "{headers[found[key]]}" and "{header}" both give {key}.')
-        elif re.search(r"conc|dilut|ppm|ratio$", name):
+            if "%" in header and key not in ("dilution", "share"):
+                raise InputError(f'{path}: "{header}" cannot be in percent. Name it "dilution".')
+        elif name.startswith("note"):
+            continue
+        elif _DOSE.search(name) or (names_a_unit(header) and not _PROPERTY.search(name)):
             raise InputError(
                 f'{path}: "{header}" could mean several things. Name it "dilution" (a share of the '
-                'flow), "ppm" or "share" (of a mixture), or "note" if it is only for you.'
+                'flow), "ppm", "ppb" or "share" (of a mixture), or "note" if it is only for you.'
             )
         elif near := get_close_matches(name, _COLUMNS, n=1, cutoff=0.8):
             raise InputError(f'{path}: there is no column "{header}". Did you mean "{near[0]}"?')
@@ -113,7 +123,7 @@ def _value(place: str, key: str, cell: Any, header: str) -> Any:
             raise InputError(f'{place}: "{cell}" is no name.')
         return " ".join(cell.split()) if isinstance(cell, str) else f"{cell:.15g}"
     if not isinstance(cell, str):
-        return cell / 100 if "%" in header else cell
+        return cell / 100 if "%" in header else cell * PPM_PER_UNIT.get(words(header)[-1], 1)
     percent = re.fullmatch(r"(\d*[.,]?\d+)\s*%", cell)
     if percent and key in ("dilution", "share"):
         return float(percent[1].replace(",", ".")) / 100

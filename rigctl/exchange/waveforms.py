@@ -10,13 +10,13 @@ from rigctl.errors import InputError
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import MAX_DURATION_S
 
+from .concentrations import ppm_per_value
 from .options import SECONDS, time_unit
 from .sampling import TIME_NAMES
 from .sources import has_numbers
 from .table import read_table
 
 _LONGEST_S = 3600
-_PPM = {"": 1.0, "ppm": 1.0, "ppb": 1e-3}
 
 
 def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> dict[str, Array]:
@@ -32,8 +32,7 @@ def read_waveforms(file: str, names: Sequence[str], rate_hz: float | None) -> di
     corners, total_s = {}, 0.0
     for column in columns:
         column.check()
-        if (factor := _PPM.get((column.unit or "").casefold())) is None:
-            raise InputError(f'{file}: "{column.header}" must be in ppm, not {column.unit}.')
+        factor = ppm_per_value(file, column.header, column.unit)
         values = column.numbers()
         times = clock.numbers() * SECONDS[unit or "s"] if clock else None
         known = np.flatnonzero(~np.isnan(values))
