@@ -10,7 +10,7 @@ import tomlkit
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPlainTextEdit, QToolButton, QWidget
 
-from rigctl.config.files import parse_overrides
+from rigctl.config.files import parse_value
 from rigctl.model.base import UNITS
 
 from .theme import ERROR, GREY
@@ -395,7 +395,7 @@ def _error_label() -> Label:
 
 def _parse(text: str) -> Any:
     """As `--set` does, though people may leave out the zero of "0.5"."""
-    return parse_overrides(["value=" + re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text)])["value"]
+    return parse_value(re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text))
 
 
 def _without_none(value: Any) -> Any:

@@ -5,6 +5,7 @@ import copy
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from datetime import date, time
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from rigctl.model.base import UNITS
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.subject import Subject
+from rigctl.model.typed_numbers import typed_as
 
 from . import records, registry
 from .rig import Rig
@@ -66,10 +68,26 @@ def protocol_from(data: dict[str, Any], path: Path, overrides: Overrides | None 
 
 def load_subject(subject: SubjectLike, overrides: Overrides | None = None) -> Subject:
     if isinstance(subject, str | os.PathLike):
-        return validate(
-            Subject, override(read_toml(Path(subject), "subject"), overrides), str(subject)
-        )
+        data = _read_subject(Path(subject))
+        return validate(Subject, override(data, overrides), str(subject))
     return validate(Subject, override(dict(subject or {}), overrides), "subject")
+
+
+def _read_subject(path: Path) -> dict[str, Any]:
+    """Ids often look like numbers or dates, and tomlkit tells how each was typed."""
+    import tomlkit
+    from tomlkit import items
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, items.Integer | items.Float | items.Date):
+            return parse_value(item.as_string())
+        if isinstance(item, dict):
+            return {key: plain(value) for key, value in item.items()}
+        return item.unwrap() if isinstance(item, items.Item) else item
+
+    read_toml(path, "subject")  # for its errors
+    data: dict[str, Any] = plain(tomlkit.parse(path.read_text(encoding="utf-8-sig")))
+    return data
 
 
 def dump_protocol(protocol: Protocol) -> dict[str, Any]:
@@ -84,17 +102,27 @@ def change_analysis(settings: AnalysisSettings, overrides: Overrides | None) -> 
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """From KEY=VALUE texts. A value that is not TOML is taken as text."""
+    """From KEY=VALUE texts."""
     overrides = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError(f'--set {assignment}: write KEY=VALUE, such as "repeats=5".')
-        try:
-            overrides[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            overrides[key.strip()] = text.strip()
+        overrides[key.strip()] = parse_value(text)
     return overrides
+
+
+def parse_value(text: str) -> Any:
+    """As TOML reads it, or else as text. No setting is a date, so one stays text too."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+    if isinstance(value, date | time) or (isinstance(value, int | float) and "#" in text):
+        return text.strip()  # TOML would take the rest of "7 #2" for a comment
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return typed_as(text.strip(), value)
+    return value
 
 
 def under(table: str, overrides: Overrides | None) -> dict[str, Any]:

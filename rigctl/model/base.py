@@ -8,6 +8,8 @@ from pydantic_core import PydanticCustomError
 
 from rigctl.errors import suggest
 
+from .typed_numbers import as_meant
+
 # Outputs are commanded once a tick. The DAQ clock runs at a whole multiple of this rate.
 TICK_HZ = 1000
 
@@ -44,8 +46,10 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_the_nearest_key(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+    def _read_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
             if key not in cls.model_fields:
                 hint = suggest(str(key), cls.model_fields)
                 for name in cls.model_fields:
@@ -55,4 +59,5 @@ class Settings(BaseModel):
                 raise PydanticCustomError(
                     "unknown_key", "{key}: unknown key. {hint}", {"key": key, "hint": hint}
                 )
-        return data
+        fields = cls.model_fields
+        return {key: as_meant(value, fields[key].annotation) for key, value in data.items()}

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rigctl
+from rigctl.config import files
 from rigctl.errors import InputError
 from rigctl.protocols.starters import FLY, MOUSE
 
@@ -101,3 +102,19 @@ def test_any_value_gives_a_rig_or_a_worded_error(key, value):
     except InputError as error:
         outcome = str(error)
     assert outcome == "mouse rig" or outcome.startswith(str(MOUSE / "rig.toml"))
+
+
+@pytest.mark.parametrize("typed", ["1.10", "12_3", "3E2", "007", "2026-01-05", "7 #2", "nan"])
+def test_text_that_looks_like_a_number_stays_as_it_was_typed(typed, fly_rig):
+    changes = files.parse_overrides([f"id={typed}", f"vials.hexane={typed}", "age_days=1.50"])
+    subject = files.load_subject(None, changes)
+    assert (subject.id, subject.vials, subject.age_days) == (typed, {"hexane": typed}, 1.5)
+    rig = files.load_rig(fly_rig, files.parse_overrides([f"vials.acetone.odor={typed}"]))
+    assert rig.odor_of("acetone") == typed
+
+
+def test_a_subject_file_keeps_ids_as_they_were_typed(tmp_path):
+    (tmp_path / "s.toml").write_text("id = 1.10\ncell = 12_3\nnotes = 2026-01-05\nage_days = 4\n")
+    subject = files.load_subject(tmp_path / "s.toml")
+    assert (subject.id, subject.cell, subject.notes) == ("1.10", "12_3", "2026-01-05")
+    assert subject.age_days == 4
