@@ -99,15 +99,15 @@ class ProcessLane(Lane):
         self.progress: tuple[Any, ...] = ()
         """What the job under way last reported."""
 
-    def cancel(self, tidy: Callable[[int], object] = lambda pid: None) -> None:
-        """Kill the job under way. `tidy` follows, in a thread, with the dead process's id."""
+    def cancel(self, tidy: Callable[[], object] = lambda: None) -> None:
+        """Kill the job under way. `tidy` follows, in a thread, once its process is dead."""
         if worker := self._worker:
             self._worker = None
             worker.kill()
 
             def bury() -> None:
                 worker.close()
-                tidy(worker.process.pid)
+                tidy()
 
             threading.Thread(target=bury).start()
         if self._jobs:

@@ -1,7 +1,6 @@
 """A stored session: its trials, exclusions, replay, report and export."""
 
 import math
-import shutil
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -13,6 +12,7 @@ from PyQt5.QtWidgets import QLineEdit, QProgressBar, QSplitter
 
 from rigctl.api.sessions import exclude
 from rigctl.model.results import headlines
+from rigctl.storage.drafts import remove_abandoned
 
 from . import reading
 from .desk import Desk
@@ -147,8 +147,4 @@ class Review(Panel):
     def drop_work(self) -> None:
         if out := self._making:
             self._making = None
-            self.desk.slow.cancel(lambda pid: _remove(out.with_name(f"{out.name}.{pid}.partial")))
-
-
-def _remove(draft: Path) -> None:
-    shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
+            self.desk.slow.cancel(lambda: remove_abandoned(out))

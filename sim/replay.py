@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigctl.devices.interfaces import Player
-from rigctl.model.events import End, encode
+from rigctl.model.events import End, Log, encode
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, Stream
 from rigctl.storage.array import ReadAhead
 from rigctl.storage.session import Session
@@ -39,7 +39,9 @@ class SessionPlayer(Player):
             if not len(times[FRAMES]):  # spread out, so that no block holds a whole movie
                 times[FRAMES] = np.arange(len(readers[FRAMES])) / _UNTIMED_HZ
                 duration_s = max(duration_s, len(readers[FRAMES]) / _UNTIMED_HZ)
-        events = [event for event in source.log.events if not isinstance(event, End)]
+        recorded = Log()  # without the user's exclusions, which a replay takes over as edits
+        recorded.feed(source.arrays[EVENTS].read())
+        events = [event for event in recorded.events if not isinstance(event, End)]
         known_s = np.maximum.accumulate([event.time_s for event in events] or [0.0])
         sent = dict.fromkeys([*readers, EVENTS], 0)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +15,8 @@ from rigctl.errors import InputError
 from rigctl.exchange.progress import Progress, analysing, quiet
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage import nodes
-from rigctl.storage.create import drafted
 from rigctl.storage.derived import live_path
+from rigctl.storage.drafts import drafted
 from rigctl.storage.edits import movie_path
 from rigctl.storage.session import Session
 from rigctl.study.fresh import with_results
@@ -102,8 +101,7 @@ def attach_movie(
 
     path, progress = open_session(session).path, on_progress or quiet
     movies = open_movies(Source.parse(str(movie)), Options({"time_axis": time_axis}).of("movie"))
-    with ExitStack() as stack:
-        stack.callback(locks.take_session(path).release)
+    with locks.holding_session(path):
         opened = Session(path)
         source = rois or (opened.given_rois is None and opened.settings.glomeruli.rois)
         labels = read_labels(source, movies[0].shape[1:]) if source else None

@@ -25,11 +25,16 @@ def order_code_studies(
     """A `Study` of the stored results for each set of animals that share their odors."""
     from rigctl.report.chapters import Digest
     from rigctl.report.order_code import pooling
+    from rigctl.study.copies import find_copies
 
     if other := next((k for k in overrides or {} if "order_code." not in k), None):
         raise InputError(f"{other} would change the stored results. Use `analyze` or `replay`.")
     digests = []
-    for session in map(open_session, sessions):
+    opened = [open_session(session) for session in sessions]
+    copies, _ = find_copies([session.path for session in opened])
+    for session in opened:
+        if session.path in copies:
+            continue
         if (found := pooling.digest(session)) is None:
             raise InputError(f"{session.path} has no complete imaging results.")
         digests.append(Digest(session.path.name, session.subject, found))

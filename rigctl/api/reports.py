@@ -34,13 +34,13 @@ def analyze(
     many = (
         sessions if isinstance(sessions, Iterable) and not isinstance(sessions, str) else [sessions]
     )
-    paths = sessions_in(one.path if isinstance(one, Session) else Path(one) for one in many)
-    if not paths:
+    found = sessions_in([one.path if isinstance(one, Session) else Path(one) for one in many])
+    if not found.paths:
         raise InputError("Give at least one session to analyse.")
     kinds = checked_formats(formats)
     with new_folder(Path(out)) as draft:
         problems, any_intact = write_report(
-            paths, draft, overrides or {}, kinds, scheduler, on_progress or quiet
+            found, draft, overrides or {}, kinds, scheduler, on_progress or quiet
         )
     report = Path(out) / "report.html"
     if not any_intact:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rigctl.errors import InputError
-from rigctl.exchange.progress import Progress, analysing, quiet
+from rigctl.exchange.progress import Progress, quiet
 from rigctl.model.edits import EXCLUDE, Edit
 from rigctl.storage import verify as verifying
-from rigctl.storage.derived import edited_path
-from rigctl.storage.edits import store_edit
 from rigctl.storage.session import Session
 
 if TYPE_CHECKING:
@@ -62,15 +59,9 @@ def exclude(session: PathLike | Session, trial: int, reason: str | None) -> Sess
 def amend(session: PathLike | Session, edit: Edit, on_progress: Progress = quiet) -> Session:
     """Append an edit, with the results that follow from it. One that fails is not stored."""
     from rigctl.engine import locks
-    from rigctl.online.pipeline import analyse_stored
+    from rigctl.online.pipeline import analyse_edited
 
     path = open_session(session).path
-    with ExitStack() as stack:
-        stack.callback(locks.take_session(path).release)
-        edited = Session(path, proposed=edit)
-        derived = edited_path(path, len(edited.segments), len(edited.edits))
-        earlier = Session(path).derived
-        on_step = analysing(edited, on_progress)
-        analyse_stored(edited, derived, on_step, earlier if earlier.complete else None)
-        store_edit(path, len(edited.edits) - 1, edit)
+    with locks.holding_session(path):
+        analyse_edited(path, [edit], on_progress)
     return Session(path)

@@ -42,6 +42,8 @@ def command(
         )
         return
     _show(study, hint=not out)
+    for copy, original in study.copies.items():
+        print(f"{copy} does not count: {original} is the same recording.")
     for path, who in written.items():
         print(f"Wrote {path}. {who.advice}")
     for problem in study.problems:

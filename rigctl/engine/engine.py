@@ -177,11 +177,11 @@ class Engine(Connection):
             self._crew.replace_analyst()
         rig = self.rig.model_dump(mode="json")
         with ExitStack() as stack, uninterrupted():
-            stack.callback(locks.take_session(path).release)
             if about:
                 create_session(
                     path, about | {"rig": rig, "simulated": self.simulated}, settings, rois
                 )
+            stack.enter_context(locks.holding_session(path))
             segment = create_segment(path, streams, {"rig": rig, "devices": self.devices})
 
             def store_truth(end: End) -> None:

@@ -19,8 +19,9 @@ from rigctl.model.events import Burst, End, Event, FinishReason, encode
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import ANALOG, CONTROL, EVENTS, EXPOSURES, FRAMES, Stream
 from rigctl.storage import StreamWriter
-from rigctl.storage.create import create_segment, create_session, drafted, segment_path
+from rigctl.storage.create import create_segment, create_session, segment_path
 from rigctl.storage.derived import live_path
+from rigctl.storage.drafts import drafted
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 

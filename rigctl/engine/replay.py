@@ -52,11 +52,12 @@ def replay(
             runs[-1].hear(role, name, *args)
 
     with ExitStack() as stack:
-        stack.callback(locks.take_session(out).release)
         stack.callback(uninterrupted()((crew := Crew("playback", hear)).close))
         crew.connect(source.path.resolve(), speed, block_s)
         crew.watch(source=False, stepped=True)
-        create_session(out, source.about | {"replay_of": source.path.name}, settings, rois)
+        origin = {"id": source.id, "replay_of": source.path.name}
+        create_session(out, source.about | origin, settings, rois)
+        stack.enter_context(locks.holding_session(out))
         for name in _CARRIED_OVER:
             if (source.path / name).is_dir():
                 shutil.copytree(source.path / name, out / name)
@@ -64,6 +65,7 @@ def replay(
             store_edit(out, len(source.edits), Edit(ROIS, values=rois))
         for segment in source.segments:
             about = {key: value for key, value in segment.about.items() if key != "end"}
+            about.setdefault("id", None)  # a new one would make it look like another recording
             create_segment(out, [array.stream for array in segment.arrays.values()], about)
             run = Run(
                 crew,
@@ -76,6 +78,7 @@ def replay(
             runs.append(run)
             run.start()
             session = run.wait(on_progress)
+            out = session.path  # it may have been renamed
             if session.finish_reason != FinishReason.COMPLETED:
                 break
     return session

@@ -1,16 +1,13 @@
 """Sends a session out."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
 from rigctl.errors import InputError, suggest
-from rigctl.storage.create import drafted
-from rigctl.storage.nodes import patiently
+from rigctl.storage.drafts import drafted
 from rigctl.storage.session import Session
-from rigctl.storage.stream import refuse_existing
 
 from .progress import Progress
 
@@ -30,15 +27,8 @@ def write(session: Session, out: Path, to: str, progress: Progress) -> None:
         with new_folder(out) as draft:
             writer.write(session, draft, progress)
         return
-    refuse_existing(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f"{out.name}.{os.getpid()}.partial")
-    try:
+    with drafted(out) as draft:
         writer.write(session, draft, progress)
-        refuse_existing(out)
-        patiently(draft.rename, out)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -18,7 +18,12 @@ _CHUNK_BYTES = 1 << 20
 
 
 def safe_name(name: str) -> str:
-    return re.sub(r"[/\\:]", "_", name)
+    return re.sub(r"[/\\:]", "_", safe_text(name))
+
+
+def safe_text(text: str) -> str:
+    """HDF5's strings cannot hold a NUL. The packed session keeps the text as it was."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 class Draft:

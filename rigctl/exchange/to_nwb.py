@@ -2,7 +2,6 @@
 
 import json
 import uuid
-import warnings
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +15,8 @@ from rigctl.storage.derived import INHALATIONS
 from rigctl.storage.session import Session
 
 from . import nwb_imaging, nwb_restore, nwb_signals
-from .nwb_draft import Draft, safe_name
+from .hdf5_output import hdf5_output
+from .nwb_draft import Draft, safe_name, safe_text
 from .opening import library
 from .progress import Progress
 from .tidy import tables_of
@@ -44,15 +44,25 @@ def write(session: Session, out: Path, progress: Progress) -> None:
             _plain(tables[name]), name, table_description=f"rigctl's table of {name}."
         )
         draft.file.add_analysis(table)
-    with nwb_restore.packed(draft), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The file path provided")  # the draft's name
-        with pynwb.NWBHDF5IO(str(out), "w") as io:
-            io.write(draft.file)
-            draft.fill(progress)
+    with (
+        nwb_restore.packed(draft),
+        hdf5_output(out) as output,
+        library("h5py", "nwb").File(output, "w") as file,
+        pynwb.NWBHDF5IO(file=file, mode="w") as io,
+    ):
+
+        def on_progress(what: str, share: float) -> None:
+            output.check()
+            progress(what, share)
+
+        io.write(draft.file)
+        draft.fill(on_progress)
 
 
 def _file(pynwb: Any, session: Session) -> Any:
-    about, subject = session.about, session.subject
+    about = session.about
+    texts = {key: safe_text(value) for key, value in session.subject if isinstance(value, str)}
+    subject = session.subject.model_copy(update=texts)
     protocol = (about["protocol"] or {}).get("protocol", about["kind"])
     starts = np.cumsum([0.0, *(segment.duration_s for segment in session.segments)])
     notes = [f"{starts[n.segment] + n.time_s:.3f} s: {n.text}" for n in session.notes]
@@ -67,7 +77,7 @@ def _file(pynwb: Any, session: Session) -> Any:
         keywords=["olfaction", protocol] + ["simulated"] * session.simulated,
         protocol=json.dumps(about["protocol"]) if about["protocol"] else None,
         data_collection=json.dumps({key: about[key] for key in ("rig", "analysis", "seed")}),
-        notes="\n".join(notes) or None,
+        notes=safe_text("\n".join(notes)) or None,
         was_generated_by=[["rigctl", version("rigctl")]],
         subject=_subject(pynwb, subject),
     )
@@ -125,7 +135,7 @@ def _add_units(draft: Draft) -> None:
     )
     units.add_column("unit_name", "Its name in rigctl.")
     for name in session.units:
-        units.add_row(spike_times=np.sort(session.spike_times(name)), unit_name=name)
+        units.add_row(spike_times=np.sort(session.spike_times(name)), unit_name=safe_text(name))
     draft.file.units = units
 
 
@@ -135,6 +145,6 @@ def _plain(table: pandas.DataFrame) -> pandas.DataFrame:
     for name, cells in table.infer_objects().items():
         numeric = cells.dtype.kind in "fiub"
         columns[safe_name(str(name))] = (
-            cells if numeric else cells.fillna("").astype(str).astype(object)
+            cells if numeric else cells.fillna("").astype(str).map(safe_text).astype(object)
         )
     return pandas.DataFrame(columns)

@@ -187,7 +187,7 @@ class Log:
         for line in lines:
             event = _adapter().validate_json(line)
             if isinstance(event, TrialRecord) and event.index in self._excluded:
-                problems = (*event.problems, self._excluded[event.index])
+                problems = tuple(dict.fromkeys([*event.problems, self._excluded[event.index]]))
                 event = event.model_copy(update={"status": "excluded", "problems": problems})
             self.events.append(event)
             getattr(self, event.type + "s").append(event)

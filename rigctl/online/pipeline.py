@@ -1,13 +1,19 @@
 """Runs every analysis that a session's streams allow."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from rigctl.exchange.progress import Progress, analysing, quiet
+from rigctl.model.edits import Edit
 from rigctl.model.results import Results
 from rigctl.storage.array import ReadAhead
-from rigctl.storage.derived import Derived, DerivedWriter
+from rigctl.storage.derived import Derived, DerivedWriter, edited_path
+from rigctl.storage.drafts import explaining_full_disk, remove_abandoned
+from rigctl.storage.edits import read_edits, store_edit
+from rigctl.storage.nodes import METADATA
 from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
@@ -89,3 +95,22 @@ def analyse_stored(
             pipeline.take_stored(segment, on_step)
         pipeline.save(pipeline.results(final=True), complete=True)
     return session.with_results(out)
+
+
+def analyse_edited(path: Path, edits: Sequence[Edit], on_progress: Progress = quiet) -> None:
+    """Store edits, with the results that follow from them. If that fails, nothing is changed."""
+    before, edited = Session(path), Session(path, proposed=edits)
+    derived = edited_path(path, len(edited.segments), len(edited.edits))
+    earlier = before.derived if before.derived.complete and len(edits) == 1 else None
+    for folder in ("derived", "edits"):
+        remove_abandoned(path / folder / METADATA)
+    shutil.rmtree(derived, ignore_errors=True)  # no edit belongs to it yet, so a kill left it
+    try:
+        with explaining_full_disk(path):
+            analyse_stored(edited, derived, analysing(edited, on_progress), earlier)
+            for number, edit in enumerate(edits, len(before.edits)):
+                store_edit(path, number, edit)
+    except BaseException:
+        if len(read_edits(path)) < len(edited.edits):
+            shutil.rmtree(derived, ignore_errors=True)
+        raise

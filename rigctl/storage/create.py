@@ -2,9 +2,8 @@
 
 import os
 import platform
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
@@ -17,7 +16,8 @@ from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Stream
 
 from . import nodes
-from .stream import BULK_CHUNK_BYTES, refuse_existing, save_array
+from .drafts import drafted
+from .stream import BULK_CHUNK_BYTES, save_array
 
 FORMAT = 1
 
@@ -25,8 +25,12 @@ FORMAT = 1
 def create_session(
     path: Path, about: Mapping[str, Any], settings: AnalysisSettings, rois: Array | None
 ) -> None:
-    """`about` says what the session is of: its kind, rig, protocol, seed and so on."""
+    """`about` says what the session is of: its kind, rig, protocol, seed and so on.
+
+    It gets a new `id`, unless it is a replay and `about` has that of its source.
+    """
     attributes = {
+        "id": uuid.uuid4().hex,
         **about,
         "rigctl_format": FORMAT,
         "analysis": settings.model_dump(mode="json"),
@@ -36,20 +40,6 @@ def create_session(
         nodes.write_group(draft / "segments")
         if rois is not None:
             save_array(draft / "rois", rois, ("row", "column"))
-
-
-@contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """A place to build a new folder. It appears at `path` whole, or not at all."""
-    refuse_existing(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        yield draft
-        refuse_existing(path)
-        nodes.patiently(draft.rename, path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def segment_path(session: Path, index: int) -> Path:
@@ -80,6 +70,7 @@ def create_segment(
         )
         names.append(stream.name)
     attributes = {
+        "id": uuid.uuid4().hex,  # a replay's `about` has that of its source
         **about,
         "streams": names,
         "started": datetime.now().astimezone().isoformat(timespec="seconds"),

@@ -7,7 +7,7 @@ from rigctl.model.edits import MOVIE, Edit
 
 from . import nodes
 from .array import StoredArray
-from .create import drafted
+from .drafts import drafted
 from .stream import save_array
 
 

@@ -26,11 +26,15 @@ def write_node(path: Path, node: Mapping[str, Any]) -> None:
     attributes = {**node["attributes"], _CHECKSUM: _checksum(node)}
     path.mkdir(exist_ok=True)
     draft = path / f"{METADATA}.{os.getpid()}.partial"
-    with draft.open("wb") as file:
-        file.write(json.dumps({**node, "attributes": attributes}, allow_nan=False).encode())
-        file.flush()
-        os.fsync(file.fileno())
-    patiently(draft.replace, path / METADATA)
+    try:
+        with draft.open("wb") as file:
+            file.write(json.dumps({**node, "attributes": attributes}, allow_nan=False).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        patiently(draft.replace, path / METADATA)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def is_intact(path: Path) -> bool:

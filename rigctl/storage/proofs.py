@@ -11,7 +11,7 @@ from rigctl.model.proof import Proof
 
 from . import nodes
 from .array import StoredArray
-from .create import drafted
+from .drafts import drafted
 from .stream import save_array
 
 _WAVEFORMS = "waveforms"
@@ -25,7 +25,7 @@ def store_proof(session: Path, proof: Proof) -> None:
     path = session / "delivery" / str(proof.trial)
     # A kill may have left the proof of a trial whose own record was lost.
     shutil.rmtree(path, ignore_errors=True)
-    with drafted(path) as draft:
+    with drafted(path, tidy=False) as draft:
         nodes.write_group(draft, about | {"streams": [_WAVEFORMS]})
         save_array(draft / _WAVEFORMS, both, ("time", "requested_and_delivered"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ from .create import FORMAT, count_segments
 from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
 from .edits import attached_movies, read_edits
 from .frames import Frames
+from .identity import id_from_data
 from .proofs import read_errors, read_proof
 from .segment import Segment
 
@@ -41,11 +42,11 @@ class Session:
     laid end to end, and times run from the start of the first.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, proposed: Edit | None = None) -> None:
-        """`proposed` is taken as one more edit, though it has not been stored."""
+    def __init__(self, path: str | os.PathLike[str], *, proposed: Sequence[Edit] = ()) -> None:
+        """`proposed` are taken as further edits, though they have not been stored."""
         self.path = Path(path)
         self.about = read_about(self.path)
-        self.edits = read_edits(self.path) + ([proposed] if proposed else [])
+        self.edits = read_edits(self.path) + list(proposed)
         n = count_segments(self.path)
         edited = edited_path(self.path, n, len(self.edits))
         self.derived = Derived(edited if nodes.exists(edited) else live_path(self.path))
@@ -54,6 +55,11 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<Session {self.path}: {self.finish_reason}, {self.trials_completed} trials>"
+
+    @cached_property
+    def id(self) -> str:
+        """Of the recording. Its copies and replays have the same, wherever they lie."""
+        return str(self.about.get("id") or id_from_data(self.about, self.segments))
 
     @property
     def settings(self) -> AnalysisSettings:
@@ -214,6 +220,7 @@ class Session:
         errors = read_errors(self.path, (t.index for t in self.trials if t.status == "completed"))
         return {
             "format": about["rigctl_format"],
+            "id": about.get("id"),
             "kind": about["kind"],
             "simulated": self.simulated,
             "replay_of": about.get("replay_of"),

@@ -100,8 +100,12 @@ class Study:
         """The sessions that cannot be read, each with the cause."""
         self._records: dict[Who, Record] = defaultdict(Record)
         self._designs: dict[str, Design | None] = {}
-        rows, paths = [], find_sessions(folder)
-        for path, name in zip(paths, short_names(paths), strict=True):
+        found = find_sessions(folder)
+        self.problems += found.problems
+        self.copies = found.copies
+        """Each copy or replay that does not count, with the session that counts in its place."""
+        rows = []
+        for path, name in zip(found.paths, short_names(found.paths), strict=True):
             try:
                 rows.append(self._take(Session(path), name))
             except Exception as error:

@@ -1,32 +1,54 @@
 """Finds the sessions in a study's folder, and gives each a short name."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from rigctl.errors import InputError, RigctlError
+from rigctl.errors import InputError
 from rigctl.exchange.variables import natural
 from rigctl.storage import nodes
 from rigctl.storage.derived import live_path
-from rigctl.storage.session import read_about
+
+from .copies import find_copies
 
 
-def sessions_in(paths: Iterable[Path]) -> list[Path]:
-    """Each once. A folder that is no session, whole or damaged, stands for those under it."""
-    found: dict[Path, Path] = {}
+@dataclass(frozen=True)
+class Found:
+    paths: list[Path]
+    copies: dict[Path, Path]
+    """Each copy or replay that does not count, with the session that counts in its place."""
+    problems: list[str]
+
+
+def sessions_in(paths: Sequence[Path]) -> Found:
+    """A folder that is no session, whole or damaged, stands for the recordings under it.
+
+    A session that is named itself is always among the paths, even if it is a copy of another.
+    """
+    every: dict[Path, Path] = {}
+    named = set()
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: there is no such session.")
-        holds_many = path.is_dir() and not is_session(path) and path.suffix != ".zarr"
-        found |= {one.resolve(): one for one in (find_sessions(path) if holds_many else [path])}
-    return list(found.values())
+        if path.is_dir() and not is_session(path) and path.suffix != ".zarr":
+            every |= {one.resolve(): one for one in _sessions_under(path)}
+        else:
+            every[path.resolve()] = path
+            named.add(path.resolve())
+    copies, problems = find_copies(list(every.values()))
+    kept = [path for resolved, path in every.items() if resolved in named or path not in copies]
+    return Found(kept, copies, problems)
 
 
-def find_sessions(folder: Path) -> list[Path]:
-    """At any depth, damaged ones included. Of a session and its replays, the latest stands."""
+def find_sessions(folder: Path) -> Found:
+    """At any depth, damaged ones included, and each recording once."""
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder.")
+    return sessions_in([folder])
+
+
+def _sessions_under(folder: Path) -> list[Path]:
     found = []
     for parent, inner, _ in os.walk(folder):
         if is_session(path := Path(parent)):
@@ -35,8 +57,7 @@ def find_sessions(folder: Path) -> list[Path]:
         inner[:] = [name for name in inner if not name.endswith(".partial") and name[0] != "."]
     if not found:
         raise InputError(f"{folder} holds no rigctl session. `rigctl import` makes one.")
-    latest = {_original(path, found): path for path in sorted(found, key=_written)}
-    return sorted(latest.values(), key=lambda path: natural(str(path)))
+    return sorted(found, key=lambda path: natural(str(path)))
 
 
 def is_session(path: Path) -> bool:
@@ -52,19 +73,3 @@ def short_names(paths: Iterable[Path]) -> list[str]:
         if len(set(names := ["/".join(parts[-n:]) for parts in whole])) == len(whole):
             break
     return names
-
-
-def _written(path: Path) -> float:
-    return path.stat().st_mtime
-
-
-def _original(path: Path, among: list[Path]) -> Path:
-    """A replay names its source, which is looked for beside it first."""
-    seen = {path}
-    with suppress(RigctlError):
-        while name := read_about(path).get("replay_of"):
-            named = [other for other in among if other.name == name and other not in seen]
-            if not named or (len(named) > 1 and path.with_name(name) not in named):
-                return path.with_name(name)
-            seen.add(path := named[0] if len(named) == 1 else path.with_name(name))
-    return path

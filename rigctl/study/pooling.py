@@ -18,14 +18,15 @@ from rigctl.model.subject import Subject
 from rigctl.report.build import write_pooled
 from rigctl.report.chapters import Digest
 from rigctl.report.folder import Writer, findings, write_page
+from rigctl.storage.verify import verify
 
 from . import cache, runners
-from .finding import short_names
+from .finding import Found, short_names
 from .work import SECTION, PackedArrays, Task, code_version
 
 
 def write_report(
-    paths: list[Path],
+    found: Found,
     out: Path,
     overrides: Overrides,
     formats: tuple[str, ...],
@@ -33,6 +34,7 @@ def write_report(
     progress: Progress,
 ) -> tuple[list[str], bool]:
     """Gives what went wrong, with the session that it concerns, and whether any is intact."""
+    paths = found.paths
     names = short_names(paths)
     tasks = [Task(path.resolve(), dict(overrides), formats, code_version()) for path in paths]
     with tempfile.TemporaryDirectory() as scratch:
@@ -42,6 +44,7 @@ def write_report(
             reasons = dict.fromkeys(failed[n] for n in sorted(failed))
             raise InputError("\n".join(reasons))
         problems = [f"{names[n]} is left out. {failed[n]}" for n in sorted(failed)]
+        problems += found.problems
         sections, digests = [], defaultdict(list)
         for number in (number for number in range(len(tasks)) if number not in failed):
             prefix = f"{number + 1}-" if len(tasks) > 1 else ""
@@ -49,7 +52,11 @@ def write_report(
             section["name"] = names[number]
             problems += [f"{names[number]}: {text}" for text in _failures(section)]
             subject = Subject.model_validate(section["info"]["subject"])
-            for chapter, (summary, arrays) in section.pop("digests").items():
+            own_digests = section.pop("digests")
+            if original := found.copies.get(paths[number]):
+                problems.append(f"{names[number]} is not pooled: {original} is the same recording.")
+                continue
+            for chapter, (summary, arrays) in own_digests.items():
                 lazy = cast(dict[str, Array], PackedArrays(zips[number], chapter, arrays))
                 digests[chapter].append(Digest(names[number], subject, Results(summary, lazy)))
         writer = Writer(out, formats, any(section["info"]["simulated"] for section in sections))
@@ -80,11 +87,11 @@ def _work(
         progress("Looking for finished work", number / len(tasks))
         try:
             key = task.key()
+            # The key goes by sizes and times, which a failing disk leaves as they were.
+            if not cache.fetch(key, zips[number]) or verify(task.session):
+                keys[number] = key
         except Exception as error:
             failed[number] = explain(error)
-        else:
-            if not cache.fetch(key, zips[number]):
-                keys[number] = key
     todo = {number: tasks[number] for number in keys}
     outcomes = (
         runners.run_on_dask(todo, scheduler, progress)

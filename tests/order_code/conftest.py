@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 
 from rigctl.analysis.order_code import Options, Study
@@ -19,6 +17,4 @@ def study(planted):
 @pytest.fixture(autouse=True)
 def own_locks(monkeypatch, tmp_path):
     """`load_vials` takes the real rig's lock, which other tests may hold."""
-    monkeypatch.setattr(
-        "rigctl.engine.locks.tempfile", SimpleNamespace(gettempdir=lambda: tmp_path)
-    )
+    monkeypatch.setattr("rigctl.engine.locks.shared_folder", lambda: tmp_path)

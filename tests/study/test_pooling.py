@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -86,6 +88,26 @@ def test_a_lone_damaged_session_fails_but_keeps_its_report(imported, seen, tmp_p
     assert "is damaged" in (tmp_path / "r/report.html").read_text(encoding="utf-8")
     found = report([path, imported("b.zarr")], tmp_path / "both")
     assert {text.split(":")[0] for text in found["problems"]} == {"a.zarr"}
+
+
+def test_damage_that_keeps_size_and_time_is_found_behind_a_cached_report(imported, seen, tmp_path):
+    path = imported("a.zarr").path
+    report(path, tmp_path / "first")
+    chunk = next(path.glob("segments/0/spikes_0/c*"))
+    before, data = chunk.stat(), bytearray(chunk.read_bytes())
+    data[len(data) // 2] ^= 1
+    chunk.write_bytes(data)
+    os.utime(chunk, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(StorageError, match="is damaged"):
+        rigctl.analyze(path, tmp_path / "second")
+
+
+def test_a_named_copy_gets_a_section_but_is_not_pooled(imported, seen, tmp_path):
+    path = imported("a.zarr").path
+    backup = shutil.copytree(path, tmp_path / "backup.zarr")
+    found = report([path, backup], tmp_path / "r")
+    assert (len(found["sessions"]), found["total"]) == (2, {"a.zarr": 3})
+    assert "backup.zarr is not pooled" in found["problems"][0]
 
 
 def test_a_progress_callback_cancels_the_report(imported, seen, tmp_path):
