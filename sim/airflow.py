@@ -7,14 +7,14 @@ from rigctl.config.rig import Rig
 from .controller import MassFlow
 from .dynamics import Delay, Floats, Lag, stream
 from .faults import Faults
-from .odors import Vial, Walls, walls_of
+from .odors import Vial, Walls, Wander, walls_of
 from .path_settings import PathSettings
 
 _UNKNOWN_HEADSPACE_PPM = 200.0
 _FLOW_NOISE = 0.002  # of the flow, before the controller's lag
 _DIP_S = 0.004
 # The sizes of the faults.
-_LEAK, _CLOGGED, _WEEPING = 0.012, 0.7, 0.04
+_CLOGGED, _WEEPING = 0.7, 0.04
 _DIRTY_WALLS, _LONG_TUBING_S = ((0.5, 8.0),), 0.6
 
 
@@ -35,7 +35,11 @@ class Airflow:
         for name, vial in rig.vials.items():
             traits = settings.odor(odor := rig.odor_of(name))
             nominal = _UNKNOWN_HEADSPACE_PPM if vial.headspace_ppm is None else vial.headspace_ppm
-            self._vials[name] = Vial(nominal * traits.strength, settings)
+            capacity_scc = settings.vial_capacity_scc
+            if name == rig.reference:
+                capacity_scc = settings.reference_capacity_scc
+            wander = Wander(stream(seed, "vial", name), settings.vial_wander_s)
+            self._vials[name] = Vial(nominal * traits.strength, capacity_scc, settings, wander)
             self._walls.append(Walls(walls_of(odor, traits)))
         self._dirt = [Walls(_DIRTY_WALLS) for _ in rig.vials]
         self._pressure = {line: Lag(_DIP_S) for line in rig.odor_lines}
@@ -48,6 +52,11 @@ class Airflow:
         self.totals_scc = dict.fromkeys(rig.flow, 0.0)
         self.outlet_sccm = np.zeros(0)
         """What reached the animal in each tick of the last block."""
+
+    def refill_standards(self) -> None:
+        for name, vial in self._vials.items():
+            if self._rig.vials[name].standard or name == self._rig.reference:
+                vial.refill()
 
     def advance(
         self, setpoints: dict[str, Floats], energised: dict[str, Floats], n: int
@@ -65,8 +74,10 @@ class Airflow:
             if passing.any() and "empty-vial" not in faults:
                 through = passing * flows[line] / np.maximum(paths[line], 1)
                 if "leaky-vial" in faults:
-                    through = np.maximum(through - _LEAK * total, 0)
-                ppm[k] = vial(through, is_open) * through / total
+                    through = np.maximum(through - faults.size("leaky-vial") * total, 0)
+                ppm[k] = vial(through, is_open) * through / total * faults.factor("leaky-tubing")
+                is_reference = name == rig.reference
+                ppm[k] *= faults.factor("reference-strength" if is_reference else "vial-strength")
             else:
                 vial.rest(n)
             ppm[k] = self._walls[k](ppm[k])
@@ -109,7 +120,7 @@ class Airflow:
                 paths[name] = opened = np.sum([np.zeros(n), *vials], axis=0)
                 # A switch upsets the line's pressure, until the controller has caught up.
                 passed *= 1 - self._settings.switch_dip * abs(opened - self._pressure[name](opened))
-                passed *= 0.5 if "leak" in faults else 1
+                passed *= faults.factor("leak")
                 if "unbalanced" in faults and not rig.final_valve:
                     passed *= np.where(opened, _CLOGGED, 1)
                 if f"bypass.{name}" in valves:

@@ -33,6 +33,10 @@ FAULTS = {
     "dirty-tubing": "Half of the odor sticks to the walls for 8 s.",
     "long-tubing": "Odor takes 0.6 s longer to arrive.",
     "pid-gain": "The PID's gain is turned up tenfold.",
+    "pid-lamp": "The PID's sensitivity falls to a half.",
+    "vial-strength": "The vials, but for the reference, give half their odor.",
+    "reference-strength": "The reference vial gives half its odor.",
+    "leaky-tubing": "Half of every odor is lost after the controllers, which notice nothing.",
     "empty-vial": "The vials give no odor.",
     "dead-sensor": "The electrodes and the sniff sensor read 0 V.",
     "damaged-cell": "The A neurons fire 25 Hz faster, with or without odor.",
@@ -43,6 +47,9 @@ FAULTS = {
     "crashed-analysis": "The analysis process dies.",
     "frozen-analysis": "The analysis process freezes for 4 s.",
 }
+# The faults that take a size, as in pid-gain=0.5@12, and what it is by default.
+SIZES = {"pid-gain": 10.0, "leak": 0.5, "leaky-vial": 0.012, "leaky-tubing": 0.5}
+SIZES |= {"pid-lamp": 0.5, "vial-strength": 0.5, "reference-strength": 0.5}
 STALL_S = 4
 _IN_WORKER = {
     "writer": ("slow-disk", "full-disk"),
@@ -50,8 +57,8 @@ _IN_WORKER = {
 }
 
 
-def parse(texts: list[str], rig: Rig) -> dict[str, int]:
-    """The tick of each NAME@SECONDS."""
+def parse(texts: list[str], rig: Rig) -> dict[str, tuple[int, float]]:
+    """The tick and the size of each NAME@SECONDS or NAME=SIZE@SECONDS."""
     serial = any(hasattr(part, "port") for part in (*rig.flow.values(), *rig.valves().values()))
     needs = dict.fromkeys(("unplugged-serial", "garbled-reply", "garbled-replies"), serial)
     needs |= dict.fromkeys(
@@ -62,14 +69,18 @@ def parse(texts: list[str], rig: Rig) -> dict[str, int]:
     needs["swapped-readbacks"] = sum(flow.measured_by_daq for flow in rig.flow.values()) > 1
     ticks = {}
     for text in texts:
-        name, _, seconds = text.partition("@")
+        fault, _, seconds = text.partition("@")
+        name, has_size, size = fault.partition("=")
         if (name := name.strip().lower().replace("_", "-")) not in FAULTS:
             raise InputError(f'--fault: there is no fault "{name}". {suggest(name, FAULTS)}')
         if not needs.get(name, True):
             raise InputError(f'--fault: the rig has no device that "{name}" could strike.')
+        if has_size and name not in SIZES:
+            raise InputError(f'--fault: "{name}" has no size. These have: {", ".join(SIZES)}.')
         with suppress(ValueError):
-            if 0 <= float(seconds) < 1e6 and name not in ticks:
-                ticks[name] = round(1000 * float(seconds))
+            amount = float(size) if has_size else SIZES.get(name, 1.0)
+            if 0 <= float(seconds) < 1e6 and 0 <= amount <= 1e3 and name not in ticks:
+                ticks[name] = round(1000 * float(seconds)), amount
                 continue
         raise InputError(f'--fault {text}: give each fault once, as in "{name}@12.5".')
     return ticks
@@ -78,13 +89,21 @@ def parse(texts: list[str], rig: Rig) -> dict[str, int]:
 class Faults:
     """`in` tells whether a fault has struck."""
 
-    def __init__(self, delays: dict[str, int]) -> None:
-        self._delays = delays
+    def __init__(self, faults: dict[str, tuple[int, float]]) -> None:
+        self._delays = {name: delay for name, (delay, _) in faults.items()}
+        self._sizes = {name: size for name, (_, size) in faults.items()}
         self._due: dict[str, int] = {}
         self._struck: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
         return name in self._struck
+
+    def size(self, name: str) -> float:
+        return self._sizes[name]
+
+    def factor(self, name: str) -> float:
+        """Its size once it has struck, and 1 until then."""
+        return self._sizes[name] if name in self._struck else 1.0
 
     def arm(self, tick: int) -> None:
         self._due |= {name: tick + delay for name, delay in self._delays.items()}

@@ -12,6 +12,7 @@ from .path_settings import OdorTraits, PathSettings
 # Fitted to PID recordings of 20 ms to 5 s pulses by Barta et al. (2022).
 _ACETONE, _LINALOOL = ((0.33, 0.008), (0.035, 0.97)), ((0.33, 0.088), (0.30, 0.68))
 _RECOVERY_S = 1.5
+_WANDER_TICKS = 100
 _NOTHING_PPM = 1e-9
 
 
@@ -25,12 +26,35 @@ def walls_of(odor: str, traits: OdorTraits) -> tuple[tuple[float, float], ...]:
     return tuple((share, tau_s) for share, tau_s in blend.tolist())
 
 
-class Vial:
-    """Its headspace fades with the gas drawn through it, and is richer after a rest."""
+class Wander:
+    """An Ornstein-Uhlenbeck process with an SD of 1, drawn ten times a second."""
 
-    def __init__(self, headspace_ppm: float, settings: PathSettings) -> None:
-        self.headspace_ppm, self._settings = headspace_ppm, settings
-        self._charge = 1.0
+    def __init__(self, rng: np.random.Generator, time_constant_s: float) -> None:
+        self._rng, self._keep = rng, float(np.exp(-_WANDER_TICKS / 1000 / time_constant_s))
+        self._first, self._points = 0, [float(rng.standard_normal())]
+
+    def at(self, first_tick: int, n: int) -> Floats:
+        while (self._first + len(self._points) - 1) * _WANDER_TICKS < first_tick + n:
+            step = np.sqrt(1 - self._keep**2) * self._rng.standard_normal()
+            self._points.append(self._keep * self._points[-1] + step)
+        del self._points[: first_tick // _WANDER_TICKS - self._first]
+        self._first = first_tick // _WANDER_TICKS
+        places = (first_tick + np.arange(n)) / _WANDER_TICKS - self._first
+        return np.asarray(np.interp(places, np.arange(len(self._points)), self._points))
+
+
+class Vial:
+    """Its headspace wanders, fades with the gas drawn through it, and is richer after a rest."""
+
+    def __init__(
+        self, headspace_ppm: float, capacity_scc: float, settings: PathSettings, wander: Wander
+    ) -> None:
+        self.headspace_ppm = self._fresh_ppm = headspace_ppm
+        self._capacity_scc, self._settings, self._wander = capacity_scc, settings, wander
+        self._charge, self._tick = 1.0, 0
+
+    def refill(self) -> None:
+        self.headspace_ppm = self._fresh_ppm
 
     def __call__(self, through_sccm: Floats, is_open: Floats) -> Floats:
         settings, charge = self._settings, np.empty(len(is_open))
@@ -40,12 +64,15 @@ class Vial:
             fading = np.exp(-np.arange(1, stop - start + 1) / (1000 * tau_s))
             charge[start:stop] = goal + (self._charge - goal) * fading
             self._charge = charge[stop - 1]
-        left = np.exp(-np.cumsum(through_sccm) / (60000 * settings.vial_capacity_scc))
+        left = np.exp(-np.cumsum(through_sccm) / (60000 * self._capacity_scc))
         ppm: Floats = self.headspace_ppm * left * (1 + settings.surge * charge)
+        ppm *= np.exp(settings.vial_wander * self._wander.at(self._tick, len(ppm)))
         self.headspace_ppm *= float(left[-1])
+        self._tick += len(ppm)
         return ppm
 
     def rest(self, n_ticks: int) -> None:
+        self._tick += n_ticks
         self._charge = 1 + (self._charge - 1) * float(np.exp(-n_ticks / (1000 * _RECOVERY_S)))
 
 

@@ -41,6 +41,9 @@ class PathSettings(Settings):
     surge_s: float = Field(0.36, gt=0, le=10, description="How fast that fades.")
     switch_dip: float = Field(0.3, ge=0, le=1, description="Of the odor line, as a vial switches.")
     vial_capacity_scc: float = Field(3200, gt=0, description="Gas that leaves 1/e of the odor.")
+    reference_capacity_scc: float = Field(1000, gt=0, description="The same, for the reference.")
+    vial_wander: float = Field(0.01, ge=0, le=0.2, description="SD of a headspace, over its mean.")
+    vial_wander_s: float = Field(5, ge=0.2, le=1e4, description="The time constant of that.")
     manifold_lag_s: float = Field(0.15, gt=0, le=5, description="From a vial to a final valve.")
     tubing_delay_s: float = Field(0.010, ge=0, le=2, description="Travel time to the animal.")
     tubing_lag_s: float = Field(0.002, gt=0, le=1, description="Smearing on the way.")
@@ -48,6 +51,7 @@ class PathSettings(Settings):
     pid_v_per_ppm: float = Field(0.025, gt=0, description="For acetone, at a gain of 1.")
     pid_noise_v: float = Field(0.01, ge=0, description="SD of each sample.")
     pid_wander_v: float = Field(0.002, ge=0, description="SD of its zero.")
+    pid_compression: float = Field(0.03, ge=0, le=2, description="Its shortfall at 200 ppm.")
     lamp_loss_per_10_min: float = Field(0.02, ge=0, lt=1, description="Of its sensitivity.")
 
     def flow(self, name: str, *, analog: bool) -> FlowTraits:

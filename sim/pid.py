@@ -1,4 +1,4 @@
-"""A photoionization detector: it answers to each odor differently, and its lamp fades."""
+"""A photoionization detector: it answers to each odor differently, and not quite linearly."""
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .path_settings import PathSettings
 _ZERO_V, _FULL_SCALE_V = 0.05, 10.0
 _WANDER_S = 20.0
 _ACETONE_FACTOR = 1.1
+_COMPRESSION_PPM = 200
 
 
 class Pid:
@@ -31,6 +32,8 @@ class Pid:
                 gain = 1 / ppm_per_v
             gains.append(settings.odor(odor).pid_v_per_ppm or gain)
         self._v_per_ppm = np.array(gains)
+        factors = [vial.response_factor or _ACETONE_FACTOR for vial in rig.vials.values()]
+        self._as_acetone = _ACETONE_FACTOR / np.array(factors)
 
     def advance(self, ppm: Floats, faults: Faults) -> Floats:
         """From each vial's ppm as (vial, tick), to volts by sample."""
@@ -38,9 +41,13 @@ class Pid:
         minutes = (self._tick + np.arange(n)) / 60000
         self._tick += n
         lamp = (1 - settings.lamp_loss_per_10_min) ** (minutes / 10)
-        lamp *= 10 if "pid-gain" in faults else 1
+        lamp *= faults.factor("pid-gain") * faults.factor("pid-lamp")
         spread = settings.pid_wander_v * np.sqrt(2000 * _WANDER_S)
         zero = self._zero_v + self._wander(spread * self._wandering.standard_normal(n))
-        volts = (zero + lamp * self._lag(self._v_per_ppm @ ppm)).repeat(self._per_tick)
+        # Ions recombine before they are collected, and more so at high concentrations.
+        compression = 1 + settings.pid_compression * (self._as_acetone @ ppm) / _COMPRESSION_PPM
+        volts = (zero + lamp * self._lag(self._v_per_ppm @ ppm / compression)).repeat(
+            self._per_tick
+        )
         volts += settings.pid_noise_v * self._noise.standard_normal(len(volts))
         return np.asarray(np.minimum(volts, _FULL_SCALE_V), dtype=np.float64)
