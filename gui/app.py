@@ -11,6 +11,7 @@ from types import TracebackType
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QApplication
 
+from rigctl.engine import termination
 from rigctl.engine.connection import parse_speed
 from rigctl.errors import InputError, explain
 
@@ -53,6 +54,7 @@ def main(
 
     sys.excepthook = survive
     signal.signal(signal.SIGINT, lambda *_: window.quit())
+    termination.on_signals(lambda number: window.quit())
     window.show()
     if rig:
         window.desk.connect_rig(rig, sim)

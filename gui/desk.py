@@ -22,7 +22,7 @@ from rigctl.engine.connection import State
 from rigctl.engine.engine import Engine
 from rigctl.engine.rings import Rings
 from rigctl.engine.run import Run
-from rigctl.errors import InputError, RunError
+from rigctl.errors import InputError, RunError, UnsafeError
 from rigctl.model.events import TrialRecord
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
@@ -81,7 +81,7 @@ class Desk(QObject):
         self.known_rigs: list[str] = memory.get("rigs", [])
         self._earlier: list[TrialRecord] = []
         self._heard: dict[int, str] = {}
-        self._wrapped_up = False
+        self._wrapped_up = self._stopping = False
         # Threads for commands, for short chores and for a replay; processes for what computes.
         self.rig, self.side, self._replaying = (Lane(self.complain) for _ in range(3))
         self.reader, self.checker, self.slow = (ProcessLane(self.complain) for _ in range(3))
@@ -199,7 +199,8 @@ class Desk(QObject):
         path, sim, speed = self.rig_path, old.simulated, old.speed
 
         def work() -> Engine:
-            old.close()
+            with suppress(UnsafeError):  # it was an alarm, and connecting tries again
+                old.close()
             return Engine(files.load_rig(path), sim=sim, speed=speed)
 
         def connected(engine: Engine) -> None:
@@ -242,7 +243,7 @@ class Desk(QObject):
         self.n_stops += 1
         if self.streaming:
             self.streaming.stop(wait=False)
-            self.news = f"Stopped at {datetime.now():%H:%M:%S}: valves shut, clean air only."
+            self._stopping, self.news = True, "Stopping: waiting for the devices..."
         if self.replay:
             self.replay.stopped = True
 
@@ -253,9 +254,11 @@ class Desk(QObject):
             self._begin(lambda rig: rig.start(build(), out, seed=seed, subject=subject))
 
     def resume(self, path: Path) -> None:
+        subject = self.subject
+
         def work(rig: Engine) -> Run:
             protocol = files.protocol_from(read_about(path)["protocol"], path)
-            return rig.start(protocol, path, resume=True)
+            return rig.start(protocol, path, resume=True, subject=subject)
 
         self._begin(work)
 
@@ -327,6 +330,7 @@ class Desk(QObject):
         with suppress(RunError):  # it has had a fault, which becomes an alarm
             self.readings = health.readings(engine) if engine else {}
         self._listen()
+        self._follow_stop()
         if run and not self._wrapped_up:
             self._show(run)
             if done and run.end:
@@ -376,6 +380,17 @@ class Desk(QObject):
         self.record(self.news)
         if self.run.n_planned:
             self.wanted.emit("Run")
+
+    def _follow_stop(self) -> None:
+        if not self._stopping:
+            return
+        if self.engine and self.engine.stop_confirmed:
+            self.news = f"Stopped at {datetime.now():%H:%M:%S}: valves shut, clean air only."
+        elif self.streaming:
+            return
+        else:
+            self.news = "The stop was not confirmed. See the alarm." if self.engine else ""
+        self._stopping = False
 
     def _listen(self) -> None:
         engine, recording = self.engine, self.recording

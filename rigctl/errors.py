@@ -30,6 +30,10 @@ class RunError(RigctlError):
     """A run ended in a fault. What was recorded until then is kept."""
 
 
+class UnsafeError(RunError):
+    """A device could not be made safe, so odor may still flow. The message names it."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else lists them."""
     names = list(choices)
@@ -48,6 +52,15 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return f"{type(error).__name__}: {error}"
+
+
+def combined(*messages: str | None) -> str:
+    """Several messages as one, so that none hides another. None is said twice."""
+    kept: list[str] = []
+    for message in filter(None, messages):
+        if not any(message in other for other in kept):
+            kept = [*(other for other in kept if not message.startswith(other)), message]
+    return "\n".join(kept)
 
 
 def extra(module: str, name: str) -> Any:

@@ -13,7 +13,7 @@ from rigctl.config import files, vials
 from rigctl.config.files import Overrides, PathLike
 from rigctl.config.rig import Rig
 from rigctl.delivery import loadings, plan
-from rigctl.engine.connection import claim
+from rigctl.engine.supervision import claim
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, PanelProtocol
 from rigctl.model.protocol import Protocol

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 import rigctl
+from rigctl.engine import termination
 from rigctl.errors import explain
 
 app = typer.Typer(
@@ -48,10 +49,17 @@ def _interrupt_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _terminate_once(number: int) -> None:
+    """So that the command cleans up, as it does after Ctrl-C."""
+    termination.on_signals(lambda number: None)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
     signal.signal(signal.SIGINT, _interrupt_once)
+    termination.on_signals(_terminate_once)
     # Left to itself on Windows, typer expands even a quoted "trial*.tif" into several arguments.
     args = [str(Path(a).expanduser()) if a[:2] in ("~/", "~\\") else a for a in sys.argv[1:]]
     try:

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import math
+import signal
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -13,20 +14,23 @@ from rigctl.delivery.plan import LEAD_IN_S
 from rigctl.delivery.program import Program
 from rigctl.devices.hardware import Hardware, blame
 from rigctl.devices.wire import Clock, WireSpec, open_wire
-from rigctl.errors import DeviceError, RunError, explain
+from rigctl.errors import DeviceError, RunError, combined, explain
 from rigctl.model.base import ticks
 from rigctl.model.events import FinishReason
 from rigctl.model.streams import Stream
 
+from . import termination
 from .link import Supervisor, serve
 from .loop import Loop
-from .orders import Order
+from .orders import PROGRAM_ENDED, Order
 from .recorder import Recorder
+from .rescue import check_by_hand
 from .rings import Address, Rings
 from .sequencer import Status
 from .streams import rig_streams
 
 _ASK_AHEAD_TICKS = 1000
+_TERMINATED = "The system told rigctl to end, as it does at a logout or a shutdown."
 _AFTERMATH_TICKS = 100  # recorded after a stop
 _WARM_UP_TICKS = (100, 2000)
 
@@ -51,6 +55,12 @@ class Acquisition:
         self._ask_at = 0
         self._wake_at: int | None = None
         self._warming_since: int | None = None
+        self._terminated = False
+
+    def terminate(self) -> None:
+        """The system wants this process to end. It makes the rig safe first."""
+        self._terminated = True
+        self._supervisor.dismiss()
 
     def on_connect(self, rig: dict[str, Any], wire: WireSpec, speed: float) -> list[Stream]:
         self._clock = Clock(speed, stepped=speed != 1)
@@ -115,11 +125,11 @@ class Acquisition:
     def on_notice(self, text: str) -> None:
         self._loop.sequencer.notices.append(text)
 
-    def on_finish(self, message: str = "") -> None:
+    def on_finish(self, reason: FinishReason = FinishReason.COMPLETED, message: str = "") -> None:
         """End the recording without touching the outputs, once the camera has been stopped."""
         if self._order and not self._ending:
             self._loop.sequencer.manual[self._layout.camera] = 0
-            self._ending = _Ending(FinishReason.COMPLETED, message, self._loop.sequencer.played)
+            self._ending = _Ending(reason, message, self._loop.sequencer.played)
 
     def on_stop(self, reason: FinishReason, message: str) -> None:
         loop = self._loop
@@ -171,7 +181,7 @@ class Acquisition:
                 self._turn(self._running)
         except Exception as error:
             raise RunError(self._leave(explain(error))) from error
-        if problems := self._leave(""):
+        if problems := self._leave(_TERMINATED if self._terminated else ""):
             raise RunError(problems)
 
     @property
@@ -188,7 +198,9 @@ class Acquisition:
         self._rings.beat()
         self._supervisor.obey(self, 0.05 if self._time_stands_still() else 0)
         if self._supervisor.gone:
-            self.on_stop(FinishReason.INTERRUPTED, "The program that ran the rig ended.")
+            self.on_stop(
+                FinishReason.INTERRUPTED, _TERMINATED if self._terminated else PROGRAM_ENDED
+            )
         if self._time_stands_still() or (not self._supervisor.gone and loop.wait_for_room()):
             return
         if self._order and not loop.recorder and (self._ending or self._ready(self._order)):
@@ -294,14 +306,19 @@ class Acquisition:
         if now >= (self._recording_end() or math.inf):
             self.on_finish()
         ending = self._ending
-        if ending and now >= ending.at and loop.quiet and loop.has_spikes_until(ending.at):
-            self._ending = None
-            loop.take_spikes(last=True)
-            if loop.outputs_cut and not self._supervisor.gone:
-                with self._rings.beating():
-                    loop.start_clock()
-            self._end(ending.reason, ending.message)
-            self._supervisor.tell("stopped")
+        if not (ending and now >= ending.at and loop.quiet and loop.has_spikes_until(ending.at)):
+            return
+        was_stopped = loop.outputs_cut
+        if was_stopped and not loop.confirmed_safe:
+            return
+        self._ending = None
+        loop.take_spikes(last=True)
+        if was_stopped and not self._supervisor.gone:
+            with self._rings.beating():
+                loop.start_clock()
+        self._end(ending.reason, ending.message)
+        if was_stopped:
+            self._supervisor.tell("safe")
 
     def _end(self, reason: FinishReason, message: str) -> None:
         if self._running and (recorder := self._running.recorder):
@@ -321,18 +338,32 @@ class Acquisition:
                 hardware.board.daq.stop()
             problems = hardware.make_safe()
             hardware.close()
+        # Why the rig was stopping, what failed then, and what is left unsafe: none hides another.
+        messages = [self._ending.message] if self._ending and self._order else []
+        messages.append(fault)
         if problems:
-            fault += "\nCheck the rig by hand; these could not be made safe:\n" + "\n".join(
-                problems
-            )
+            messages.append(warning := check_by_hand("\n".join(problems)))
+            self._supervisor.tell("unsafe", warning)
+            if self._supervisor.gone:
+                with contextlib.suppress(OSError):
+                    print(warning, file=sys.stderr, flush=True)
+        message = combined(*messages)
         if self._running:
             with contextlib.suppress(Exception):
                 self._running.sequencer.drop_queue()
                 self._running.conclude(force=True)
-            self._end(FinishReason.FAULT, fault.strip())
-        return fault.strip()
+            self._end(FinishReason.FAULT, message)
+        return message
+
+
+def main(supervisor: Supervisor) -> None:
+    acquisition = Acquisition(supervisor)
+    termination.on_signals(lambda number: acquisition.terminate())
+    signal.signal(signal.SIGINT, lambda number, frame: acquisition.terminate())
+    termination.on_logout(acquisition.terminate, first=True)
+    acquisition.run()
 
 
 if __name__ == "__main__":
     sys.setswitchinterval(0.001)
-    serve(lambda supervisor: Acquisition(supervisor).run())
+    serve(main)

@@ -8,8 +8,10 @@ import numpy as np
 
 from rigctl.analysis.arrays import Array
 from rigctl.config import registry
+from rigctl.config.files import change_analysis
 from rigctl.online.feed import Feed
 from rigctl.online.pipeline import Pipeline
+from rigctl.storage import nodes
 from rigctl.storage.array import ReadAhead, StoredArray
 from rigctl.storage.derived import live_path
 from rigctl.storage.session import Session
@@ -50,7 +52,7 @@ class Analyst:
         import tensorstore  # noqa: F401  (slow, so do it before any recording waits)
 
         self._supervisor = supervisor
-        self._rings = Rings()
+        self._rings, self._started_in = Rings(), Path.cwd()
         self._job: tuple[Path, int] | None = None
         self._carried: tuple[Path, Pipeline] | None = None
         self._sealed = self._last = False
@@ -81,7 +83,16 @@ class Analyst:
             self._beat()
             if job := self._job:
                 self._job = None
-                self._follow(*job)
+                with nodes.inside(job[0]) as path:
+                    self._follow(self._opened(path), *job)
+                self._supervisor.tell("analysed")
+
+    def _opened(self, path: Path) -> Session:
+        """Its settings may name earlier sessions from the folder in which the run was started."""
+        session = Session(path)
+        history = [str(self._started_in / name) for name in session.settings.decoding.history]
+        settings = change_analysis(session.settings, {"decoding.history": history})
+        return session.with_settings(settings, session.given_rois) if history else session
 
     def _beat(self) -> None:
         if time.monotonic() - self._beaten_at > 0.2:
@@ -91,12 +102,11 @@ class Analyst:
             if self._supervisor.gone:
                 raise SystemExit
 
-    def _follow(self, path: Path, segment: int) -> None:
-        session = Session(path)
+    def _follow(self, session: Session, path: Path, segment: int) -> None:
         if self._carried and self._carried[0] == path and self._carried[1].segments_done == segment:
             pipeline = self._carried[1]
         else:
-            pipeline = Pipeline(session, live_path(path))
+            pipeline = Pipeline(session, live_path(session.path))
             for earlier in session.segments[:segment]:
                 pipeline.take_stored(earlier, self._beat)
         stored = session.segments[segment]
@@ -127,7 +137,6 @@ class Analyst:
         if self._last:
             pipeline.save(results := pipeline.results(final=True), complete=True)
             self._supervisor.tell("results", results)
-        self._supervisor.tell("analysed")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ class Messenger:
         self._hardware, self._layout = hardware, hardware.layout
         self._row, self._tick = self._layout.safe, 0
         self._sent = self._layout.safe.copy()
+        """What the devices have acknowledged; NaN while a message is on its way."""
         self._readings = dict.fromkeys(hardware.meters, (float("nan"), -_FRESH_TICKS))
 
     def services(self) -> list[Callable[[], None]]:
@@ -64,6 +65,16 @@ class Messenger:
     def follow(self, row: Array, tick: int) -> None:
         self._row, self._tick = row.copy(), tick
 
+    def has_sent(self, row: Array) -> bool:
+        hardware, layout = self._hardware, self._layout
+        columns = [
+            layout.valves[k] for bank in hardware.message_valves.values() for k in bank.config
+        ]
+        for name, flow in hardware.meters.items():
+            if isinstance(flow, FlowController):
+                columns.append(layout.flows[name])
+        return bool((self._sent[columns] == row[columns]).all())
+
     def measured(self) -> dict[str, float | None]:
         return {
             name: sccm if self._tick - tick < _FRESH_TICKS else None
@@ -74,6 +85,7 @@ class Messenger:
         bank, row = self._hardware.message_valves[place], self._row
         columns = [self._layout.valves[key] for key in bank.config]
         if (row[columns] != self._sent[columns]).any():
+            self._sent[columns] = np.nan
             with blame(place):
                 bank.energise({key for key in bank.config if row[self._layout.valves[key]]})
             self._sent[columns] = row[columns]
@@ -98,6 +110,7 @@ class Messenger:
         for name in sorted(names, key=turn):
             flow, sccm = self._hardware.meters[name], float(row[columns[name]])
             if isinstance(flow, FlowController) and sccm != self._sent[columns[name]]:
+                self._sent[columns[name]] = np.nan
                 with blame(f"flow.{name}"):
                     flow.set_flow(sccm)
                 self._sent[columns[name]] = sccm

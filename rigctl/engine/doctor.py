@@ -15,8 +15,8 @@ from rigctl.errors import RigctlError
 from rigctl.model.commissioning import Finding
 
 from . import rescue, self_test
-from .connection import claim
 from .engine import Engine
+from .supervision import claim
 
 
 @dataclass

@@ -20,6 +20,8 @@ from typing import IO, Any
 
 from rigctl.errors import RigctlError, RunError, explain
 
+from . import termination
+
 
 def spawn(module: str) -> "subprocess.Popen[bytes]":
     """Start `python -m module` where Ctrl-C does not reach it, and a lab's files shadow nothing."""
@@ -161,6 +163,10 @@ class Supervisor:
     def tell(self, name: str, *args: Any) -> None:
         self._outbox.put(name, *args)
 
+    def dismiss(self) -> None:
+        """Go on as if the supervisor had gone. Any thread or signal handler may call this."""
+        self._inbox.put(None)
+
     def obey(self, target: object, wait_s: float = 0) -> None:
         """Call `target.on_<name>` for each waiting message, after waiting for the first."""
         while not self.gone:
@@ -191,6 +197,8 @@ class Supervisor:
 
 def serve(work: Callable[[Supervisor], None]) -> None:
     """A worker's main function."""
+    # A logout signals every process at once. A worker still ends only when its supervisor has.
+    termination.on_signals(lambda number: None)
     supervisor = Supervisor()
     try:
         work(supervisor)

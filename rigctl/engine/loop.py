@@ -69,6 +69,11 @@ class Loop:
         imaging = self.sequencer.queue[:, self._hardware.layout.camera].any()
         return not (imaging or self.sequencer.trials or (self._bursts and self._bursts.open))
 
+    @property
+    def confirmed_safe(self) -> bool:
+        """Whether every serial device has acknowledged the safe state."""
+        return self._messenger.has_sent(self._hardware.layout.safe)
+
     def measured(self) -> Measured:
         flows = self._messenger.measured()
         for column, channel in enumerate(self._channels):

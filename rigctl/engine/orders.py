@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+PROGRAM_ENDED = "The program that ran the rig ended."
+STOPPED_BY_USER = "Stopped by the user."
+
 
 @dataclass(frozen=True)
 class Order:

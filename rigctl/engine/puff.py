@@ -27,7 +27,9 @@ def puff(engine: Engine, odor: str, duration_s: float = 0.5) -> None:
             engine.wait(preload_s)
             engine.set_final_valve(True)
         engine.wait(duration_s)
-    finally:
-        if rig.final_valve:
-            engine.set_final_valve(False)
-        engine.close_vials()
+    except BaseException:
+        engine.stop(wait=False)
+        raise
+    if rig.final_valve:
+        engine.set_final_valve(False)
+    engine.close_vials()

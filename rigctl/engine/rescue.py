@@ -39,6 +39,10 @@ class Rescue:
             supervisor.obey(self, 1)
 
 
+def check_by_hand(problems: str) -> str:
+    return f"Check the rig by hand; these could not be made safe:\n{problems}"
+
+
 def visit(task: str, rig: Rig, wire: WireSpec) -> Any:
     """`task` is "make_safe" or "survey"."""
     worker = Worker("rigctl.engine.rescue", "rescue", lambda *message: None)

@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rigctl.config import registry
+from rigctl.errors import StorageError, explain
+from rigctl.model.proof import Proof
 from rigctl.model.streams import EVENTS
-from rigctl.storage import StreamWriter
+from rigctl.storage import StreamWriter, nodes
 from rigctl.storage.create import segment_path
+from rigctl.storage.proofs import store_proof
 
+from . import termination
 from .link import Supervisor, serve
 from .rings import Address, Rings
 
@@ -28,6 +32,8 @@ class Writer:
 
         self._supervisor = supervisor
         self._segment: Path | None = None
+        self._session = self._known_place = Path()
+        self._in_session = ExitStack()
 
     def on_attach(self, address: Address) -> None:
         self._rings = Rings.attach(address)
@@ -36,7 +42,16 @@ class Writer:
         registry.load("backend", wire[0]).sabotage("writer", wire[1])
 
     def on_follow(self, session: Path, segment: int) -> None:
-        self._segment = segment_path(session, segment)
+        self._session = self._in_session.enter_context(nodes.inside(session))
+        self._segment, self._known_place = segment_path(self._session, segment), session
+
+    def on_proof(self, proof: Proof) -> None:
+        store_proof(self._session, proof)
+
+    def on_leave(self) -> Path:
+        """Nothing more will come for the session. Gives the place where it is now."""
+        with self._in_session:
+            return self._session.resolve()
 
     def run(self) -> None:
         while not self._supervisor.gone:
@@ -49,11 +64,24 @@ class Writer:
                 try:
                     reserve.write_bytes(bytes(_RESERVE_BYTES))
                     self._follow(path)
+                except (OSError, StorageError) as error:
+                    self._check_place()
+                    raise StorageError(
+                        f"The recording cannot be stored. {explain(error)}"
+                    ) from error
                 finally:
                     reserve.unlink(missing_ok=True)
                     for ring in self._rings.values():
                         ring.release()
+                self._check_place()
                 self._supervisor.tell("stored")
+
+    def _check_place(self) -> None:
+        if not nodes.exists(self._session):
+            raise StorageError("The session has been deleted, or moved to another disk.")
+        if (place := self._session.resolve()) != self._known_place:
+            self._known_place = place
+            self._supervisor.tell("moved", place)
 
     def _follow(self, path: Path) -> None:
         rings = self._rings
@@ -65,6 +93,7 @@ class Writer:
             # An event is stored only after the data that came before it.
             held: deque[tuple[int, dict[str, int]]] = deque()
             moved_at = checked_at = time.monotonic()
+            beats = rings.beats
             while True:
                 now, sealed = time.monotonic(), rings.sealed
                 n_events = rings[EVENTS].recorded
@@ -72,7 +101,9 @@ class Writer:
                 if n_events > (held[-1][0] if held else events.length):
                     held.append((n_events, lengths))
                 moved = [self._append(data[name], name, n) for name, n in lengths.items()]
-                moved_at = now if any(moved) else moved_at
+                # Acquisition beats on while it makes the rig safe, and its last event follows.
+                if any(moved) or rings.beats != beats:
+                    moved_at, beats = now, rings.beats
                 last = sealed or (self._supervisor.gone and now - moved_at > _ORPHAN_PATIENCE_S)
 
                 for name, writer in data.items():
@@ -93,6 +124,7 @@ class Writer:
                 if now - checked_at > 0.25:
                     checked_at = now
                     self._supervisor.tell("beat")
+                    self._check_place()
                     if shutil.disk_usage(path).free < LOW_DISK_BYTES:
                         self._supervisor.tell("disk_full")
                 self._supervisor.obey(self)
@@ -105,5 +137,10 @@ class Writer:
         return length > before
 
 
+def main(supervisor: Supervisor) -> None:
+    termination.on_logout(supervisor.dismiss, first=False)  # it stores what is left, and then ends
+    Writer(supervisor).run()
+
+
 if __name__ == "__main__":
-    serve(lambda supervisor: Writer(supervisor).run())
+    serve(main)

@@ -4,7 +4,8 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _MAX_CHUNK_BYTES = 8 << 20  # larger buffers are mapped and zeroed anew for ever
 _SPARSE_CHUNK_BYTES = 64 << 10
 # Windows refuses to replace or open a file while another process has it open.
 _PATIENCE_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_inside_session = False
 
 
 def write_node(path: Path, node: Mapping[str, Any]) -> None:
@@ -111,13 +113,31 @@ def chunk_rows_of(node: Mapping[str, Any]) -> int:
     return int(node["chunk_grid"]["configuration"]["chunk_shape"][0])
 
 
+@contextmanager
+def inside(session: Path) -> Iterator[Path]:
+    """For a worker process: makes a session its working folder, and gives the path to use for it.
+
+    Paths from there stay right if the session, or a folder above it, is renamed. Windows refuses
+    such a rename instead.
+    """
+    global _inside_session
+    os.chdir(session)
+    _inside_session = True
+    try:
+        yield Path()
+    finally:
+        _inside_session = False
+        os.chdir(session.anchor)
+
+
 def open_array(path: Path, node: Mapping[str, Any]) -> Any:
     """The handle trusts `node`, so its length is ours to choose. A missing chunk is an error."""
     import tensorstore
 
+    folder = path if _inside_session and not path.is_absolute() else path.resolve()
     spec = {
         "driver": "zarr3",
-        "kvstore": {"driver": "file", "path": f"{path.resolve().as_posix()}/"},
+        "kvstore": {"driver": "file", "path": f"{folder.as_posix()}/"},
         "metadata": {key: value for key, value in node.items() if key != "attributes"},
         "store_data_equal_to_fill_value": True,
         "fill_missing_data_reads": False,

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import psutil
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QApplication, QFileDialog, QLabel, QWidget
 
@@ -112,3 +113,18 @@ def test_it_fits_a_small_screen_keeps_text_plain_and_remembers_its_layout(sit_do
     assert again.window.docks["ROIs"].isHidden()
     again.window.reset_layout()
     assert not again.window.docks["Fly"].isFloating()
+
+
+def test_it_says_valves_shut_only_once_the_devices_have_confirmed(sit_down):
+    user = sit_down()
+    user.connect("mouse", "odor-panel.toml")
+    children = psutil.Process().children(recursive=True)
+    acquisition = [p for p in children if p.cmdline()[-1:] == ["rigctl.engine.acquisition"]][-1]
+    acquisition.suspend()
+    try:
+        user.click(user.bar.stop)
+        user.qtbot.wait(500)
+        assert user.desk.news.startswith("Stopping")
+    finally:
+        acquisition.resume()
+    user.sees(lambda: "valves shut" in user.desk.news)

@@ -13,7 +13,7 @@ import rigctl
 from rigctl.api.panels import load_vials, plan_loadings
 from rigctl.config import vials
 from rigctl.delivery import loadings
-from rigctl.engine.connection import claim
+from rigctl.engine.supervision import claim
 from rigctl.errors import InputError, RunError
 from rigctl.model.panel import Panel, Stimulus
 from rigctl.protocols import OdorPanel
