@@ -6,7 +6,10 @@ import rigctl
 from rigctl.config.layout import Layout
 from rigctl.delivery import plan, shaping
 from rigctl.delivery.courier import Courier
+from rigctl.delivery.history import RigHistory
+from rigctl.delivery.odor_check import check_odor
 from rigctl.delivery.program import Measurement
+from rigctl.errors import RunError
 from rigctl.model.events import Puff, TrialRecord
 from rigctl.protocols.starters import FLY
 from rigctl.sim.airflow import Airflow
@@ -17,7 +20,16 @@ from rigctl.sim.pid import Pid
 
 
 def drawn(seed, *, fast=False):
-    """Every parameter of the odor path, within 50% of its default. The PID is calibrated."""
+    """The fly starter's rig, with a drawn odor path. The PID is calibrated."""
+    table = drawn_path(seed, fast=fast)
+    calibration = {"acetone": 1 / table["pid_v_per_ppm"]}
+    return rigctl.load_rig(
+        FLY / "rig.toml", {"simulation": table, "sensors.pid.ppm_per_v": calibration}
+    )
+
+
+def drawn_path(seed, *, fast=False):
+    """A [simulation] table, with every parameter of the odor path within 50% of its default."""
     rng, usual = np.random.default_rng([seed, 5]), PathSettings()
 
     def near(values):
@@ -31,35 +43,47 @@ def drawn(seed, *, fast=False):
         table["odors"] = {"acetone": {"walls": walls.tolist()}}
         lag_s = table["flows"]["odor"]["lag_s"] + table["tubing_lag_s"] + walls[0].prod()
         if lag_s <= 0.01 or not fast:
-            break
-    calibration = {"acetone": 1 / table["pid_v_per_ppm"]}
-    return rigctl.load_rig(
-        FLY / "rig.toml", {"simulation": table, "sensors.pid.ppm_per_v": calibration}
-    )
+            return table
 
 
-def deliver(protocol, rig, seed):
-    """Each trial's proof, and the true ppm at the animal."""
-    layout, settings, faults = Layout(rig), PathSettings(**rig.simulation), Faults({})
-    airflow, pid = Airflow(rig, settings, seed, faults), Pid("pid", rig.pid, rig, settings, seed)
-    courier = Courier(rig, protocol.delivery, plan.check(protocol, rig, seed).needs, {})
-    now = 0
+class SimulatedPath:
+    """The simulator's own odor path and PID."""
 
-    def play(rows):
-        nonlocal now
-        flows = {name: rows[:, column].astype(float) for name, column in layout.flows.items()}
-        valves = {key: rows[:, column] for key, column in layout.valves.items()}
-        ppm = airflow.advance(flows, valves, len(rows))[1]
-        volts = pid.advance(ppm, faults).reshape(len(rows), -1).mean(axis=1)
-        times = {"segment": 0, "time_s": 0, "start_s": now / 1000}
-        now += len(rows)
-        return ppm[0], volts, times | {"stop_s": now / 1000}
+    def __init__(self, rig, seed, faults=None):
+        """`faults` are there from the start."""
+        settings, self._layout = PathSettings(**rig.simulation), Layout(rig)
+        self.faults = Faults(faults or {})
+        self.faults.arm(0)
+        self.faults.strike(0)
+        self._airflow = Airflow(rig, settings, seed, self.faults)
+        self._pid = Pid("pid", rig.pid, rig, settings, seed)
+
+    def __call__(self, rows):
+        """From command rows to the first vial's true ppm and the PID's volts, by millisecond."""
+        flows = {name: rows[:, column].astype(float) for name, column in self._layout.flows.items()}
+        valves = {key: rows[:, column] for key, column in self._layout.valves.items()}
+        ppm = self._airflow.advance(flows, valves, len(rows))[1]
+        return ppm[0], self._pid.advance(ppm, self.faults).reshape(len(rows), -1).mean(axis=1)
+
+
+def deliver(protocol, rig, seed, plant=SimulatedPath, history=None):
+    """Each trial's proof, and the true ppm at the animal. Raises where a run would stop."""
+    layout, play, now = Layout(rig), plant(rig, seed), 0
+    needs = plan.check(protocol, rig, seed).needs
+    courier = Courier(rig, protocol.delivery, needs, history or RigHistory())
 
     def run(program):
-        play(layout.idle[None].repeat(250, axis=0))
-        true, volts, times = play(shaping.rows_of(program))
+        nonlocal now
+        _, before = play(layout.idle[None].repeat(250, axis=0))
+        true, volts = play(shaping.rows_of(program))
         starts = np.cumsum([0, *(step.n_ticks for step in program.steps)]).tolist()
-        return true, Measurement(volts, starts), times
+        odor = slice(starts[program.odor_steps[0]], starts[program.odor_steps[-1] + 1])
+        verdict = check_odor("pid", volts, before, odor, program.expectation, 3e-4)
+        if verdict.problem:
+            raise RunError(f"{verdict.problem}. {verdict.stop_advice}")
+        start_s, now = (now + 250) / 1000, now + 250 + len(volts)
+        times = {"segment": 0, "time_s": 0, "start_s": start_s, "stop_s": now / 1000}
+        return true, Measurement(volts, starts, verdict), times
 
     for k, program in enumerate(plan.programs(protocol, rig, seed, None)):
         while puff := courier.puff():

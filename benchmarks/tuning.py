@@ -5,13 +5,16 @@ python benchmarks/tuning.py [FIRST_SEED] [N_RIGS]
 
 import sys
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from scipy import signal
 
+from other_plant import OtherPlant
 from rigctl.delivery import shaping
+from rigctl.errors import InputError, RunError
 from rigctl.protocols import Staircase, Triangles, WhiteNoise
-from rigs import deliver, drawn
+from rigs import SimulatedPath, deliver, drawn
 
 KIMS_PAIRS = ((23, 0.33), (45, 0.34), (102, 0.35), (58, 0.10), (62, 0.19), (67, 0.26))
 # A static calibration at its best: the nominal headspace is the true one as the run starts.
@@ -22,52 +25,65 @@ def low_passed(values, hz):
     return signal.sosfiltfilt(signal.butter(2, hz, fs=1000, output="sos"), values)
 
 
-def errors(protocol, rig, seed):
+def errors(protocol, rig, seed, plant):
     """By condition, in each play: the RMS error during the odor, over the request's peak."""
     found = defaultdict(list)
-    for proof, true, program in deliver(protocol, rig, seed):
+    for proof, true, program in deliver(protocol, rig, seed, plant):
         request = 1000 * shaping.asked(program)["acetone"]
         wrong = (true - low_passed(request, 10))[slice(*proof.odor_ticks)]
         found[proof.condition].append(np.sqrt(np.mean(wrong**2)) / request.max())
     return np.array(list(found.values()))
 
 
-def shapes(seed, triangles=9):
+def shapes(seed, triangles=9, plant=SimulatedPath):
     """The worst shape's error in its fifth trial, which is the sixth play with the probe."""
     rig = drawn(seed)
     for name, make in (
         ("triangles", lambda **more: Triangles(shapes=triangles, repeats=5, **more)),
         ("staircase", lambda **more: Staircase(repeats=5, **more)),
     ):
-        tuned, static = (errors(make(**more), rig, seed) for more in ({}, UNTUNED))
+        tuned, static = (errors(make(**more), rig, seed, plant) for more in ({}, UNTUNED))
         yield name, tuned[:, 0].max(), tuned[:, -1].max(), static[:, -1].max()
 
 
-def noise(protocol, rig, seed):
-    return np.array([true[2000:10000] for _, true, _ in deliver(protocol, rig, seed)])
+def noise(protocol, rig, seed, plant=SimulatedPath):
+    return np.array([true[2000:10000] for _, true, _ in deliver(protocol, rig, seed, plant)])
 
 
-def repeatability(seed, trials=60, **more):
+def repeatability(seed, trials=60, plant=SimulatedPath, **more):
     """RMS deviation from the mean trial below 30 Hz, over the mean: of all, and of the worst."""
-    played = noise(WhiteNoise(fresh_trials=0, frozen_trials=trials, **more), drawn(seed), seed)
+    protocol = WhiteNoise(fresh_trials=0, frozen_trials=trials, **more)
+    played = noise(protocol, drawn(seed), seed, plant)
     slow = signal.sosfiltfilt(signal.butter(8, 30, fs=1000, output="sos"), played - played.mean(0))
     each = np.sqrt(np.mean(slow**2, axis=1)) / played.mean()
     return np.sqrt(np.mean(each**2)), each.max(), played[-1].mean() / played[0].mean()
 
 
-def flatness(seed, mean, contrast, trials=6):
+def flatness(seed, mean, contrast, trials=6, plant=SimulatedPath):
     """Errors of the mean and the contrast, and the range in dB of 3 Hz bands up to 30 Hz."""
     protocol = WhiteNoise(mean_ppm=mean, contrast=contrast, fresh_trials=trials, frozen_trials=0)
-    played = noise(protocol, drawn(seed, fast=True), seed)
+    played = noise(protocol, drawn(seed, fast=True), seed, plant)
     power = np.mean(np.abs(np.fft.rfft(played)) ** 2, axis=0)[1:241].reshape(10, -1).mean(axis=1)
     got = played.std() / played.mean()
     return played.mean() / mean - 1, got / contrast - 1, np.ptp(10 * np.log10(power))
 
 
-def main(first=1000, n=20):
-    seeds, rows = range(first, first + n), defaultdict(list)
-    for name, *values in (row for seed in seeds for row in shapes(seed)):
-        rows[name].append(values)
+def over_rigs(seeds, measure):
+    """`measure(seed)` on each rig. Those on which rigctl stops the run are named, and left out."""
+    found = []
+    for seed in seeds:
+        try:
+            found.append(measure(seed))
+        except (RunError, InputError) as error:
+            print(f"  rig {seed} stopped: {str(error).splitlines()[0][:150]}", flush=True)
+    return found
+
+
+def report(seeds, plant):
+    rows = defaultdict(list)
+    for found in over_rigs(seeds, lambda seed: list(shapes(seed, plant=plant))):
+        for name, *values in found:
+            rows[name].append(values)
     for name, values in rows.items():
         first_play, tuned, static = 100 * np.array(values).T
         print(
@@ -82,15 +98,27 @@ def main(first=1000, n=20):
         ("no reference puffs", {"delivery": {"reference": False}}),
         ("uncorrected", UNTUNED),
     ):
-        spread, worst, last = 100 * np.array([repeatability(seed, **more) for seed in seeds]).T
+        found = over_rigs(seeds, partial(repeatability, plant=plant, **more))
+        spread, worst, last = 100 * np.array(found).T
         print(
             f"60 repeats, {name}: median {np.median(spread):.2f}%, worst rig {spread.max():.2f}%, "
             f"worst trial {worst.max():.2f}%; the last is {np.median(last):.1f}% of the first",
             flush=True,
         )
-    for pair in KIMS_PAIRS:
-        mean, contrast, db = np.abs([flatness(seed, *pair) for seed in seeds]).max(axis=0)
-        print(f"noise {pair}, worst rig: mean {mean:.2%}, contrast {contrast:.2%}, {db:.1f} dB")
+    for mean_ppm, contrast in KIMS_PAIRS:
+        found = over_rigs(seeds, partial(flatness, mean=mean_ppm, contrast=contrast, plant=plant))
+        off_mean, off_contrast, db = np.abs(found).max(axis=0)
+        print(
+            f"noise ({mean_ppm}, {contrast}), worst rig: mean {off_mean:.2%}, "
+            f"contrast {off_contrast:.2%}, {db:.1f} dB",
+            flush=True,
+        )
+
+
+def main(first=1000, n=20):
+    for title, plant in (("The simulator", SimulatedPath), ("A plant of another form", OtherPlant)):
+        print(title)
+        report(range(first, first + n), plant)
 
 
 if __name__ == "__main__":

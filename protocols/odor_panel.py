@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from rigctl.analysis import glomeruli
 from rigctl.config.rig import Rig
-from rigctl.delivery import loadings
+from rigctl.delivery import loadings, plumbing
 from rigctl.errors import InputError
 from rigctl.model.base import FilePath
 from rigctl.model.panel import BLANK, Dilution, Panel, PanelProtocol, Stimulus
@@ -64,6 +64,7 @@ class OdorPanel(Pulses, PanelProtocol):
 
     def on_rig(self, rig: Rig) -> Self:
         """With its loading's stimuli written out, so that the session needs no other file."""
+        self._refuse_odor_in_blank(rig)
         if not (self.panel or self.loading or len(self.odors) > len(rig.vials)):
             return self
         panel = self.whole_panel()
@@ -76,6 +77,21 @@ class OdorPanel(Pulses, PanelProtocol):
             )
         whole: dict[str, Any] = {"odors": [], "panel": None, "sheet": None, "loading": None}
         return self.model_copy(update=whole | {"stimuli": stimuli, "blank_vial": panel.blank_vial})
+
+    def _refuse_odor_in_blank(self, rig: Rig) -> None:
+        """The response to the blank is subtracted from every odor's."""
+        panel = self.whole_panel()
+        if not (panel.blank_vial and self.blanks_per_block):
+            return
+        odors = {odor for stimulus in panel.stimuli for odor in stimulus.shares}
+        with_odor = {vial for odor in odors for vial in plumbing.vials_of(rig, odor)}
+        for vial in plumbing.vials_of(rig, panel.blank_vial):
+            if rig.vials[vial].headspace_ppm or vial in with_odor:
+                why = "is an odor of the panel" if vial in with_odor else "has a headspace_ppm"
+                raise InputError(
+                    f'blank_vial: "{vial}" {why}, so it is no blank. Name a solvent vial, whose '
+                    "headspace_ppm is 0, or leave blank_vial out for plain clean air."
+                )
 
     def trials(self, rng: np.random.Generator) -> Iterator[Trial]:
         panel = self.whole_panel()

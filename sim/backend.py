@@ -104,6 +104,10 @@ class Simulator(Backend):
 
         return SimWire(address)
 
+    def refill_standards(self) -> None:
+        with contextlib.closing(Remote(self.address())) as remote:
+            remote("refill_standards")
+
     def store_truth(self, path: Path, n_ticks: int) -> None:
         from . import truth
 

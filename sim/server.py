@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigctl.config.rig import Rig
+from rigctl.engine import termination
 from rigctl.errors import explain
 
 from . import ports
@@ -36,7 +37,7 @@ class EmulatedRig:
     """Clients call its public methods, and those of its board, by name."""
 
     def __init__(
-        self, rig: Rig, seed: int, stepped: bool, folder: Path, faults: dict[str, int]
+        self, rig: Rig, seed: int, stepped: bool, folder: Path, faults: dict[str, tuple[int, float]]
     ) -> None:
         settings = settings_for(rig)
         self._stepped = stepped
@@ -144,6 +145,9 @@ class EmulatedRig:
             return bytes(byte | 0x80 if k % 7 == 3 else byte for k, byte in enumerate(reply))
         return reply
 
+    def refill_standards(self) -> None:
+        self._world.airflow.refill_standards()
+
     def take_fault(self, name: str) -> bool:
         return self._faults.take(name)
 
@@ -216,6 +220,7 @@ def _accept(listener: Listener, rig: EmulatedRig, clients: set[int]) -> None:
 
 def main() -> None:
     sys.setswitchinterval(0.0005)
+    termination.on_signals(lambda number: None)  # hardware outlives a logout
     order = pickle.load(sys.stdin.buffer)
     folder = Path(order["folder"])
     try:

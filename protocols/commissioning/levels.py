@@ -105,6 +105,7 @@ class Calibrate(OdorProcedure):
     """The PID's zero, and its volts per ppm of each odor, from vials of known headspace."""
 
     order = 8
+    needs_fresh_vials = True
     instructions = (
         "Take the animal off, and put the PID's inlet exactly where it is during a recording: the "
         "room air that it draws in is part of the calibration. Warm the lamp up, set the gain that "
@@ -124,10 +125,15 @@ class Calibrate(OdorProcedure):
         rig, calibration = self.rig, Calibration(self.rig)
         assert rig.pid
         trials = [_trial(rig, vial) for vial in self.vials]
-        session = play(engine, trials + [puffs.reference_trial(rig)] * bool(rig.reference), scratch)
+        reference = [puffs.reference_trial(rig)] if rig.reference else []
+        session = play(engine, trials + reference, scratch)
         recorded = list(played(session))
         found = {t.record.condition: Series.of(t, rig) for t in recorded[: len(trials)]}
         v_per_ppm = self._v_per_ppm(found)
+        flow_ratios = {
+            trial.record.condition: trial.flow_ratio(rig, trial.spans("level")[1])  # at idle flow
+            for trial in recorded[: len(trials)]
+        }
         quiet = session.signal(rig.sensor("stimulus") or "", 0, raw=True)[: rig.daq.rate_hz // 2]
         values = {
             "gain": rig.pid.gain,
@@ -135,13 +141,21 @@ class Calibrate(OdorProcedure):
             "noise_v": robust_sd(quiet),
             "v_per_ppm": {rig.odor_of(vial): v for vial, v in v_per_ppm.items()},
             "vials": {
-                vial: {"was": calibration.identity(vial), "headspace_ppm": found[vial].slope / v}
+                vial: {
+                    "was": calibration.identity(vial),
+                    "headspace_ppm": found[vial].slope / v,
+                    "flow_ratio": flow_ratios[vial],
+                }
                 for vial, v in v_per_ppm.items()
             },
         }
         if rig.reference:
-            volts = puffs.reference_volts(recorded[-1].pid)
-            values["reference"] = {"was": calibration.identity(rig.reference), "volts": volts}
+            puff = recorded[-1]
+            values["reference"] = {
+                "was": calibration.identity(rig.reference),
+                "volts": puffs.reference_volts(puff.pid),
+                "flow_ratio": puff.flow_ratio(rig, puff.spans("reference puff")[0]),
+            }
         findings = [_finding(series, v_per_ppm.get(vial)) for vial, series in found.items()]
         return Outcome(findings, values, [_graph("Calibration", list(found.values()))])
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rigctl.analysis.arrays import Array, block_means
+from rigctl.config.rig import Rig
 from rigctl.delivery.plumbing import idle_share
+from rigctl.delivery.visibility import Visibility
 from rigctl.engine.commissioning import Procedure
+from rigctl.engine.quality import flow_ratio
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.events import TrialRecord
 from rigctl.storage.session import Session
@@ -28,12 +31,9 @@ class OdorProcedure(Procedure):
     @property
     def vials(self) -> list[str]:
         """Those that are not known to be too weak for the PID."""
-        least = self.rig.quality.detectable_ppm
+        rig, visibility = self.rig, Visibility(self.rig)
         return [
-            name
-            for name, vial in self.rig.vials.items()
-            if vial.headspace_ppm is None
-            or vial.headspace_ppm * idle_share(self.rig, name) >= least
+            name for name in rig.vials if visibility.sees(name, idle_share(rig, name), margin=2)
         ]
 
 
@@ -51,6 +51,11 @@ class Played:
         return self.signal(
             next(n for n, c in self.session.channels.items() if c.kind == "stimulus")
         )
+
+    def flow_ratio(self, rig: Rig, odor: slice) -> float:
+        kinds = ("flow", "command")
+        names = [name for name, channel in self.session.channels.items() if channel.kind in kinds]
+        return flow_ratio(rig, {name: self.signal(name) for name in names}, odor)
 
     def spans(self, phase: str) -> list[slice]:
         """The ticks of each phase of that name."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rigctl.config import files, registry
@@ -13,10 +13,11 @@ from rigctl.config.files import Overrides, PathLike, SubjectLike
 from rigctl.config.rig import Rig
 from rigctl.delivery import plan
 from rigctl.engine import job, rescue
-from rigctl.engine.connection import claim
 from rigctl.engine.doctor import Diagnosis, examine
 from rigctl.engine.engine import Engine
 from rigctl.engine.run import Run
+from rigctl.engine.supervision import claim, own_connection
+from rigctl.errors import RunError
 from rigctl.model.protocol import Protocol
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
@@ -83,7 +84,14 @@ def run(
     loaded, wired = _load(protocol, rig, overrides)
     animal = files.load_subject(subject, files.under("subject", overrides))
     todo = job.prepare(
-        loaded, wired, Path(out), simulated=sim, seed=seed, max_trials=max_trials, resume=resume
+        loaded,
+        wired,
+        Path(out),
+        simulated=sim,
+        seed=seed,
+        max_trials=max_trials,
+        resume=resume,
+        subject=animal,
     )
     with Engine(wired, sim=sim, seed=todo.seed, speed=speed, faults=faults) as connected:
         return connected.start_job(todo, animal).wait(on_progress)
@@ -92,6 +100,12 @@ def run(
 def make_safe(rig: PathLike | Rig, *, sim: bool = False) -> None:
     """Shut every valve, stop the odor lines and the light, and leave clean air flowing."""
     wired = files.load_rig(rig)
+    if own := own_connection(wired, sim=sim):
+        if not own.error():
+            own.stop()
+            return
+        with suppress(RunError):  # its fault is why the rig is being made safe anew
+            own.close()
     with ExitStack() as stack:
         backend = claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
         rescue.visit("make_safe", wired, ("sim", backend.address()) if backend else None)

@@ -1,7 +1,8 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import rigctl
 
@@ -55,3 +56,6 @@ def command(
             on_progress=update,
         )
     info.show(session)
+    if session.finish_reason != "completed":
+        print(f"The run is not complete. {session.finish_message}", file=sys.stderr)
+        raise Exit(3)

@@ -143,6 +143,13 @@ class PidConfig(SensorConfig):
         )
 
 
+def at_unit_gain(ppm_per_v: float | dict[str, float] | None, gain: float) -> Any:
+    """A PID's calibration as it would be at a gain of 1, which its switch does not change."""
+    if isinstance(ppm_per_v, dict):
+        return {odor: round(value * gain, 9) for odor, value in ppm_per_v.items()}
+    return ppm_per_v and round(ppm_per_v * gain, 9)
+
+
 class CameraConfig(Part):
     shape_px: FrameShape | None = None
     """None if other software keeps the frames."""

@@ -58,6 +58,7 @@ class Vial(Settings):
     response_factor: float | None = Field(
         None, gt=0, description="The ppm of it that the PID reads as 1 ppm of isobutylene."
     )
+    detectable: bool = Field(True, description="False for an odor that the PID cannot see at all.")
 
 
 class FinalValve(Settings):
@@ -75,10 +76,14 @@ class Quality(Settings):
     flow_tolerance: float = Field(
         0.15, gt=0, le=10, description="How far a trial's mean flow may be from its setpoint."
     )
-    detectable_ppm: float = Field(
-        5, gt=0, description="The PID must see any odor of this nominal concentration or more."
+    odor_tolerance: float = Field(
+        0.1, ge=0.02, le=0.5, description="How far the PID may read from the expected level."
+    )
+    detectable_ppm: float | None = Field(
+        None, gt=0, description="Trials below this nominal concentration skip the PID's tests."
     )
     max_replacements: int = Field(2, ge=0, le=20, description="Further tries of a bad trial.")
+    max_bad_in_a_row: int = Field(5, ge=1, le=1000, description="This many bad trials end a run.")
 
 
 class Rig(Settings):

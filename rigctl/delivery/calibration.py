@@ -1,10 +1,12 @@
 """What the PID's volts mean, by the rig file and by commissioning."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from rigctl.config.parts import at_unit_gain
 from rigctl.config.rig import Rig
 from rigctl.model.streams import Stream
 
@@ -31,19 +33,36 @@ class Calibration:
         found = self._found.get("v_per_ppm", {}).get(odor)
         return float(found * self._gain) if found else None
 
+    @property
+    def name(self) -> str:
+        """Changes whenever the PID is calibrated anew."""
+        pid, records = self._rig.pid, self._rig.commissioning
+        dates = [r.when.isoformat() for r in records if r.procedure == "calibration" and r.passed]
+        stated = at_unit_gain(pid.ppm_per_v, pid.gain) if pid else None
+        return json.dumps([dates[-1:], stated], sort_keys=True)
+
+    def full_volts(self, vial: str) -> float | None:
+        """What a vial's nominal headspace would read undiluted."""
+        v_per_ppm, headspace_ppm = self.v_per_ppm(vial), self._rig.vials[vial].headspace_ppm
+        return v_per_ppm * headspace_ppm if v_per_ppm and headspace_ppm else None
+
     def strength(self, vial: str) -> float:
-        """The measured headspace over the nominal; 1 if the rig file has changed for that vial."""
+        """The measured headspace over the nominal; 1 if the rig file has changed for that vial.
+
+        It includes any error that the flow controllers had then.
+        """
         found = self._found.get("vials", {}).get(vial, {})
         measured, nominal = found.get("headspace_ppm"), self._rig.vials[vial].headspace_ppm
         same = measured and nominal and found.get("was") == self.identity(vial)
-        return float(measured / nominal) if same else 1.0
+        return float(measured / nominal * found.get("flow_ratio", 1)) if same else 1.0
 
     @property
-    def reference_v(self) -> float | None:
-        """What the reference puff read when the PID was calibrated."""
+    def reference(self) -> tuple[float | None, float]:
+        """What the reference puff read when the PID was calibrated, and its flow over setpoint."""
         found, vial = self._found.get("reference", {}), self._rig.reference
-        same = vial and not self._stated and found.get("was") == self.identity(vial)
-        return float(found["volts"] * self._gain) if same else None
+        if vial and not self._stated and found.get("was") == self.identity(vial):
+            return float(found["volts"] * self._gain), float(found.get("flow_ratio", 1))
+        return None, 1.0
 
     def identity(self, vial: str) -> list[Any]:
         rig = self._rig

@@ -8,18 +8,16 @@ _JUMP_SDS = 6
 class Drift:
     """A Kalman filter on the gain's logarithm and its slope. The gain starts at 1."""
 
-    def __init__(self, *, slope_sd: float, wander_sd: float) -> None:
-        """Both are per unit of whatever wears the gain."""
-        self._state, self._spread = np.zeros(2), np.diag([1e-7, slope_sd**2])
+    def __init__(self, *, slope_sd: float, wander_sd: float, sd: float = 3e-4) -> None:
+        """The first two are per unit of whatever wears the gain. `sd` is that of its start."""
+        self._state, self._spread = np.zeros(2), np.diag([sd**2, slope_sd**2])
         self._wander = np.diag([wander_sd**2, (0.005 * slope_sd) ** 2])
 
     def after(self, wear: float = 0.0) -> float:
         return float(np.exp(self._state[0] + wear * self._state[1]))
 
-    @property
-    def doubt(self) -> float:
-        """The gain's SD, as a share of it."""
-        return float(np.sqrt(self._spread[0, 0]))
+    def scale(self, factor: float) -> None:
+        self._state[0] += np.log(factor)
 
     def wear(self, amount: float) -> None:
         move = np.array([[1, amount], [0, 1]])

@@ -1,43 +1,28 @@
-"""Follows the PID's sensitivity by its reference puffs."""
-
-from rigctl.errors import InputError
+"""Follows the PID's sensitivity, over that at its calibration or at the session's start."""
 
 from .drift import Drift
 
 _UNIT_S = 600
-_LARGEST_STEP = 0.1
+_PUFF_SD = 0.008  # a vial's headspace wanders
 
 
 class Lamp:
-    def __init__(self, reference_v: float | None) -> None:
-        """`reference_v` is what the puff read when the sensitivity was 1, if that is known."""
-        self.reference_v = reference_v
-        self._first: float | None = None
-        self._drift, self._seen_s = Drift(slope_sd=0.03, wander_sd=0.002), 0.0
+    def __init__(self, start: float) -> None:
+        self.is_tracked = False
+        """Whether anything has measured it in this run."""
+        self._start = start
+        self._drift, self._seen_s = Drift(slope_sd=0.03, wander_sd=0.002, sd=_PUFF_SD), 0.0
 
-    def at(self, time_s: float) -> float | None:
-        """None until a puff has been seen."""
-        return self._first and self._first * self._drift.after((time_s - self._seen_s) / _UNIT_S)
+    def at(self, time_s: float) -> float:
+        return self._start * self._drift.after((time_s - self._seen_s) / _UNIT_S)
 
-    def see(self, volts: float, time_s: float) -> str | None:
-        """An alarm, if the puff cannot be believed."""
-        self.reference_v = self.reference_v or volts
-        sensitivity = volts / self.reference_v
-        if self._first is None:
-            if not 0.5 < sensitivity < 2:
-                raise InputError(
-                    f"The PID reads the reference at {sensitivity:.2g} times its earlier level. "
-                    "Check the reference vial, and that sensors.pid.gain matches the PID's "
-                    "switch. Then run `rigctl commission calibration` again."
-                )
-            self._first, self._seen_s = sensitivity, time_s
-        elif abs((change := sensitivity / (self.at(time_s) or 1)) - 1) > _LARGEST_STEP:
-            return (
-                f"The reference puff read {change:.2g} times what it should, so it was ignored. "
-                "Check the reference vial and the PID's gain switch."
-            )
-        else:
+    def see(self, sensitivity: float, time_s: float) -> None:
+        if self.is_tracked:
             self._drift.wear((time_s - self._seen_s) / _UNIT_S)
-            self._drift.see(sensitivity / self._first, 0.0007)
-            self._seen_s = time_s
-        return None
+            self._drift.see(sensitivity / self._start, _PUFF_SD)
+        else:
+            self._start, self.is_tracked = sensitivity, True
+        self._seen_s = time_s
+
+    def dim(self, factor: float) -> None:
+        self._start, self.is_tracked = self._start * factor, True

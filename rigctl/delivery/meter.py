@@ -14,12 +14,12 @@ TAIL_TICKS = 6000
 class Meter:
     """Its volts are less the zero, and over the lamp's sensitivity."""
 
-    def __init__(self, zero_v: float, reference_v: float | None) -> None:
-        self.zero_v, self.lamp = zero_v, Lamp(reference_v)
+    def __init__(self, zero_v: float, lamp: Lamp) -> None:
+        self.zero_v, self._lamp = zero_v, lamp
         self._tail, self._tail_from_s = np.zeros(0), 0.0
 
     def sensitivity(self, start_s: float, n_ticks: int) -> float:
-        return self.lamp.at(start_s + n_ticks / 2 / TICK_HZ) or 1
+        return self._lamp.at(start_s + n_ticks / 2 / TICK_HZ)
 
     def read(self, pid: Array, start_s: float, opens_at: int) -> Array:
         """The zero is taken anew, from the clean air before the tick `opens_at`."""

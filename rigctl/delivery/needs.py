@@ -16,9 +16,11 @@ from . import plumbing, shaping
 from .calibration import Calibration
 from .program import Program
 from .settling import Settling
+from .visibility import Visibility
 
 _CARRIED = 0.95  # of a waveform's variance, by the frequencies that it needs
 _CLIPPED = 0.005  # of a waveform, which may be cut off at the top
+_PROBE_MARGIN = 3
 _USUAL_LAG_S = 0.1  # of a controller that is set by messages
 
 
@@ -42,9 +44,14 @@ class Needs:
     tuned: dict[str, Need] = field(default_factory=dict)
     odorous: dict[str, None] = field(default_factory=dict)
     """The vials with an odor that reach the animal, in order."""
+    unchecked: Counter[str] = field(default_factory=Counter)
+    """By condition, the trials whose odor the PID is not expected to see."""
+    nominal_ppm: set[str] = field(default_factory=set)
+    """The vials that some trial asks for ppm, but plays with nominal flows."""
+    drawn_scc: dict[str, float] = field(default_factory=dict)
+    """By tuned vial, the gas that the nominal flows would draw through it."""
     mixed: bool = False
     repeats: Counter[str] = field(default_factory=Counter)
-    n_tuned: int = 0
     settling: Settling = field(default_factory=Settling, compare=False)
 
     def add(self, program: Program, rig: Rig, layout: Layout) -> None:
@@ -53,9 +60,18 @@ class Needs:
             odorous = [vial for vial in step.asked if rig.vials[vial].headspace_ppm != 0]
             self.odorous |= dict.fromkeys(odorous)
             self.mixed |= len(odorous) > 1
+        has_odor = any(vial in self.odorous for vial in program.vials)
+        if rig.pid and has_odor and not program.blank and Visibility(rig).goes_unchecked(program):
+            self.unchecked[program.condition] += 1
         if not (self.tuning and shaping.is_tunable(program, rig)):
+            for phase in shaping.odor_phases(program):
+                by_ppm = (part.odor for part in phase.components if part.ppm is not None)
+                self.nominal_ppm.update(plumbing.find_vial(rig, odor) for odor in by_ppm)
             return
-        self.n_tuned += 1
+        for step in program.steps:
+            for vial, share in step.asked.items():
+                scc = float(share.mean()) * rig.total_sccm * step.n_ticks / (60 * TICK_HZ)
+                self.drawn_scc[vial] = self.drawn_scc.get(vial, 0) + scc
         self.repeats[program.key] += 1
         if self.repeats[program.key] > 1:
             return
@@ -70,16 +86,27 @@ class Needs:
                     wanted_hz = _bandwidth_hz(share, phase.bandwidth_hz)
                     need.bandwidth_hz = max(need.bandwidth_hz, wanted_hz)
 
+    def leave_out_faint(self, rig: Rig) -> None:
+        """Tuning needs a probe that stands well above the PID's noise."""
+        for vial, need in list(self.tuned.items()):
+            if not Visibility(rig).sees(vial, need.most, margin=_PROBE_MARGIN):
+                del self.tuned[vial]
+                self.nominal_ppm.add(vial)
+
     def v_per_ppm(self, rig: Rig) -> float | None:
         """What the session's PID is stored with; None if any reading in ppm would be a guess."""
         calibration = Calibration(rig)
         each = [calibration.v_per_ppm(vial) for vial in self.odorous or [None]]
         return each[0] if all(each) and not (self.mixed and len(set(each)) > 1) else None
 
+    def rests_on_pid(self, rig: Rig) -> bool:
+        """Whether the dose or the stored ppm depend on the PID's sensitivity."""
+        return bool(self.odorous and (self.tuned or self.v_per_ppm(rig)))
+
     def tracks_lamp(self, rig: Rig) -> bool:
-        """Only if something depends on it: tuning, or a reading in ppm."""
-        wanted = self.odorous and (self.tuned or self.v_per_ppm(rig))
-        return bool(rig.reference and self.lamp and wanted)
+        if not (rig.reference and self.lamp and self.rests_on_pid(rig)):
+            return False
+        return Visibility(rig).sees(rig.reference, plumbing.idle_share(rig, rig.reference))
 
     def check(self, rig: Rig) -> None:
         """By what commissioning found. The probe at a run's start checks again."""
@@ -89,22 +116,38 @@ class Needs:
                 self.settling.check(
                     vial, found["lag_s"] + found["dead_time_s"], "Commissioning gave"
                 )
-            elif not plumbing.plays_waveforms(rig, rig.line_of(vial)):  # no probe shows its lag
+            elif not self._run_shows_lag(rig, vial):
                 self.settling.check(vial, _USUAL_LAG_S, "Until it is commissioned, rigctl takes")
+        for vial in sorted(self.nominal_ppm) if self.tuning else ():
+            strength = Calibration(rig).strength(vial)
+            if abs(strength - 1) > rig.quality.odor_tolerance:
+                ppm = strength * (rig.vials[vial].headspace_ppm or 0)
+                raise InputError(
+                    f'Trials of "{vial}" that wait for a sniff, or are too faint to tune, would '
+                    f"get {strength:.2f} times the ppm asked for: calibration measured its "
+                    f"headspace as {ppm:.4g} ppm. Set vials.{vial}.headspace_ppm to that."
+                )
         for vial in self.tuned:
             timing = rig.commissioned("timing").get("vials", {}).get(vial, {})
             reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
             strength = Calibration(rig).strength(vial)
             self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
 
+    def _run_shows_lag(self, rig: Rig, vial: str) -> bool:
+        """A probe does, or else a readback, by which an unsettled trial is marked bad."""
+        line = rig.line_of(vial)
+        is_seen = vial in self.tuned or rig.flow[line].measured_by_daq
+        return plumbing.plays_waveforms(rig, line) and is_seen
+
     def check_vial(
         self, rig: Rig, vial: str, strength: float, reach_hz: float | None, when: str
     ) -> None:
         """`strength` is the vial's headspace over the nominal one."""
         need, nominal = self.tuned[vial], rig.vials[vial].headspace_ppm or 0
-        low, high = (strength * limit for limit in plumbing.reach(rig, vial, need.carrier))
+        low = strength * plumbing.least_share(rig, vial, need.carrier)
+        high = strength * plumbing.reach(rig, vial, need.carrier)[1]
         beyond = need.most if need.most > 1.02 * high else None
-        beyond = need.least if need.least < 0.9 * low and not rig.dilutor else beyond
+        beyond = need.least if need.least < 0.9 * low else beyond
         if beyond is not None:
             raise InputError(
                 f"The protocol is out of reach: "

@@ -16,9 +16,12 @@ from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import MAX_DURATION_S, MAX_TRIALS, Protocol, Trial
 
 from . import puffs
+from .calibration import Calibration
+from .cautions import cautions
 from .interlocks import Interlocks
 from .needs import Needs
 from .program import MAX_PHASE_S, Program, Step, compile_trial
+from .witnesses import HIGHEST_UNCONFIRMED_RAISE
 
 LEAD_IN_S = 1.0  # of clean air before the first trial
 _USUAL_SNIFF_WAIT_S = 0.3
@@ -36,8 +39,10 @@ class Plan:
     needs: Needs
     delivery: str
     """How far the concentrations can be trusted."""
-    failed: tuple[str, ...]
-    """The commissioning procedures that the rig failed when they last ran."""
+    cautions: tuple[str, ...]
+    """Failed or old commissioning, and the trials that the PID cannot check."""
+    digests: tuple[str, ...]
+    """Of each trial, by all that it asks for."""
 
     @property
     def n_trials(self) -> int:
@@ -58,10 +63,9 @@ class Plan:
             f"Disk:     {self.disk_bytes / size:.1f} {unit} before compression",
         ]
         lines += [f"Odor:     {self.delivery}"] * bool(self.delivery)
-        lines += [f"Failed:   {', '.join(self.failed)}, when last commissioned"] * bool(self.failed)
         if self.clipped:
             lines.append(f"Clipped:  up to {self.clipped:.1%} of a waveform, at the flow limits")
-        return lines
+        return lines + [f"Caution:  {text}" for text in self.cautions]
 
 
 def programs(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None) -> Iterator[Program]:
@@ -75,9 +79,12 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     layout = Layout(rig)
     interlocks = Interlocks(rig, layout)
     order, needs = [], Needs(protocol.delivery.tuning, protocol.delivery.reference)
+    digests = []
     duration_s, imaging_s, clipped = LEAD_IN_S, 0.0, 0.0
     for program in programs(protocol, rig, seed, max_trials):
+        assert program.source
         order.append(program.condition)
+        digests.append(program.source.digest())
         needs.add(program, rig, layout)
         try:
             _admit(program, interlocks, ticks(rig.daq.output_lead_s), layout.idle)
@@ -90,18 +97,23 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
             clipped = max(clipped, step.clipped)
     if not order:
         raise InputError("The protocol has no trials.")
+    needs.leave_out_faint(rig)
     needs.check(rig)
-    duration_s += needs.n_tuned * rig.daq.output_lead_s
-    extra = [puffs.probe_trial(rig, vial, need) for vial, need in needs.tuned.items()]
+    if needs.rests_on_pid(rig):  # each trial then waits for the one before
+        duration_s += len(order) * rig.daq.output_lead_s
+    extra = []
+    for vial, need in needs.tuned.items():
+        extra.append(puffs.probe_trial(rig, vial, need))
+        if Calibration(rig).full_volts(vial):
+            extra.append(puffs.sample_trial(rig, vial, need))
     if needs.tracks_lamp(rig):
         each_s = duration_s / len(order)
         trials_apart = ceil(protocol.delivery.reference_every_s / each_s)
         extra += [puffs.reference_trial(rig)] * (ceil(len(order) / trials_apart))
     duration_s += sum(phase.duration_s for trial in extra for phase in trial.phases)
     disk = disk_need(rig, duration_s, imaging_s)
-    latest = {record.procedure: record for record in rig.commissioning}
-    failed = tuple(name for name, record in latest.items() if not record.passed)
-    return Plan(tuple(order), duration_s, disk, clipped, needs, _delivery(rig, needs), failed)
+    delivery, said = _delivery(rig, needs), tuple(cautions(rig, needs))
+    return Plan(tuple(order), duration_s, disk, clipped, needs, delivery, said, tuple(digests))
 
 
 def trials_of(protocol: Protocol, seed: int, max_trials: int | None) -> Iterator[Trial]:
@@ -130,7 +142,7 @@ def _delivery(rig: Rig, needs: Needs) -> str:
     if needs.tracks_lamp(rig):
         parts.append(f"puffs of {rig.reference} track the lamp")
     elif needs.tuned:
-        parts.append("with no reference puffs, a fading lamp counts as a fading vial")
+        parts.append(f"with no reference, flows go up {HIGHEST_UNCONFIRMED_RAISE:g} times at most")
     return "; ".join(parts)
 
 

@@ -87,6 +87,17 @@ def idle_share(rig: Rig, vial: str) -> float:
     return rig.flow[rig.line_of(vial)].idle_sccm / rig.total_sccm
 
 
+def flow_error_sccm(rig: Rig, name: str) -> float:
+    """How far a controller may be off at any flow: 0.4% of full scale, or twice its dead band."""
+    dead_band = rig.commissioned("flow-steps").get("flows", {}).get(name, {}).get("dead_band", 0)
+    return float(max(0.004, 2 * dead_band) * rig.flow[name].full_scale_sccm)
+
+
+def least_share(rig: Rig, vial: str, carrier: Carrier) -> float:
+    """With the dilutor, if the rig has one."""
+    return reach(rig, vial, carrier)[0] * _weakest_dilutor_setting(rig)
+
+
 def flows(rig: Rig, shares: Mapping[str, Array], phase: Phase) -> tuple[dict[str, Array], float]:
     """The flows that a phase sets, in sccm, and the share of them that was clipped."""
     reaches = {vial: reach(rig, vial, phase.carrier) for vial in shares}

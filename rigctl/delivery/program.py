@@ -17,6 +17,7 @@ from rigctl.model.protocol import Phase, Trial
 from rigctl.model.results import plain
 
 from . import plumbing
+from .odor_check import Expectation, OdorVerdict
 
 MAX_PHASE_S = 3600
 # The pause that tells one trial's frames from the next one's.
@@ -64,6 +65,8 @@ class Program:
     """Set if this is no trial, but a puff that the PID's calibration or the tuning needs."""
     correction: tuple[float, float] | None = None
     """From its start on: what to subtract from the calibrated PID, and then multiply it by."""
+    expectation: Expectation | None = None
+    """What the PID should read. With None, its tests are off."""
     source: Trial | None = None
     """What it was compiled from. This stays with the supervisor."""
 
@@ -73,9 +76,18 @@ class Program:
         return sha1(" ".join(step.digest() for step in self.steps).encode()).hexdigest()[:16]
 
     @property
+    def vials(self) -> list[str]:
+        """Those whose odor reaches the animal."""
+        return list(dict.fromkeys(vial for step in self.steps for vial in step.asked))
+
+    @property
     def n_ticks(self) -> int:
         """Not counting the waits for a sniff."""
         return sum(step.n_ticks for step in self.steps if not step.gated)
+
+    def for_acquisition(self) -> "Program":
+        """Without what only the supervisor needs."""
+        return replace(self, steps=[replace(step, asked={}) for step in self.steps], source=None)
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,10 @@ class Measurement:
 
     pid: Array
     starts: list[int]
+    verdict: OdorVerdict | None = None
+    """None if the PID's tests were off, or the trial was cut short."""
+    flow_ratio: float = 1.0
+    """The odor lines' measured share of the flow, over the commanded one."""
 
 
 def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Program:

@@ -17,6 +17,7 @@ from . import plumbing
 from .program import VALVE_CLOSING_TICKS, Program, compile_trial
 from .response import fast_length
 
+_FOLLOWED_TICKS = 10
 _SHARPEST_HZ = 100
 _SHORTEST_SHUT_TICKS = 250
 
@@ -27,13 +28,12 @@ def odor_phases(program: Program) -> list[Phase]:
 
 
 def is_tunable(program: Program, rig: Rig) -> bool:
-    """Whether it asks only for ppm, at known times, of odors that the PID can see."""
+    """Whether it asks only for ppm, and at known times."""
     phases = odor_phases(program)
     return (
         bool(rig.pid and phases)
         and all(part.ppm is not None for phase in phases for part in phase.components)
         and not any(step.gated for step in program.steps)
-        and (program.expected_ppm or 0) >= rig.quality.detectable_ppm
     )
 
 
@@ -82,9 +82,23 @@ def rows_of(program: Program) -> Array:
     return np.concatenate([step.render(0, step.n_ticks) for step in program.steps])
 
 
+def as_followed(rows: Array, program: Program, layout: Layout) -> Array:
+    """No controller follows a modulation that changes every tick, so its flows are averaged.
+
+    It matters because the mean of odor over carrier is more than the ratio of their means.
+    """
+    rows = rows.astype(np.float64)
+    if program.source and any(phase.modulation for phase in program.source.phases):
+        from scipy.ndimage import uniform_filter1d
+
+        flows = slice(len(layout.flows))
+        rows[:, flows] = uniform_filter1d(rows[:, flows], _FOLLOWED_TICKS, axis=0)
+    return rows
+
+
 def commanded(program: Program, vial: str, rig: Rig, layout: Layout) -> Array:
     """What an ideal rig would deliver."""
-    rows = rows_of(program).astype(np.float64)
+    rows = as_followed(rows_of(program), program, layout)
     share = layout.share(rows, rig.line_of(vial)) * rows[:, layout.vials[vial]]
     return share if layout.final_valve is None else share * rows[:, layout.final_valve]
 
@@ -133,7 +147,8 @@ def scaled(program: Program, factors: Mapping[str, float], rig: Rig, layout: Lay
         vial = plumbing.find_vial(rig, part.odor or "")
         ppm, factor = np.asarray(part.ppm, dtype=np.float64), factors.get(vial, 1.0)
         headspace = rig.vials[vial].headspace_ppm or 0
-        low, high = (headspace * limit for limit in plumbing.reach(rig, vial, carrier))
+        low = headspace * plumbing.least_share(rig, vial, carrier)
+        high = headspace * plumbing.reach(rig, vial, carrier)[1]
         return np.asarray(np.minimum(ppm * max(factor, min(low / ppm.max(), 1)), high))
 
     phases = [

@@ -15,7 +15,8 @@ from .identify import Play, UnrelatedError, identify, probe
 from .response import Response
 
 _REFITS = 5  # then the model stays as it is, so that a late trial costs no more than an early
-_SUDDEN, _ODD_MISFIT = 0.1, 0.05
+_ODD_MISFIT = 0.05
+_VIAL_WANDER = 0.007  # the SD of a vial's strength from play to play, beside its fading
 _MOST_REMEMBERED_SAMPLES = 10_000_000
 _LEAST_SAMPLES = 20
 
@@ -36,16 +37,15 @@ class Tuner:
         self._plays: list[Play] = [(command, measured)]
         self._valved, self._dose, self._refits = valved, np.abs(command).sum(), 0
         self.response: Response = identify(self._plays, rate_hz, valved=valved)[0]
+        self._wander = _VIAL_WANDER if valved else 0.0
         self._strength = Drift(
-            slope_sd=0.02 if valved else 0.04, wander_sd=0.0007 if valved else 0.002
+            slope_sd=0.02 if valved else 0.04,
+            wander_sd=0.0007 if valved else 0.002,
+            sd=self._wander + 3e-4,
         )
         self._habits: dict[Hashable, _Habit] = {}
-        self._yields: dict[Hashable, float] = {}
         self._misfits: dict[Hashable, float] = {None: 0.0}  # None has that of the latest play
         self._since_seen = 0.5  # a play's strength is that at its middle
-        self.jump: float | None = None
-        """The last play's strength over its forecast, if no fading explains that."""
-        self._risen = 1.0  # by sudden rises, from which it may as suddenly come back
 
     def strength(self, command: Array | None = None) -> float:
         """Of the source, over that in the probe: now, or halfway through a command."""
@@ -59,6 +59,17 @@ class Tuner:
 
     def answer(self, command: Array) -> Array:
         return self.response.predict(command) * self.strength()
+
+    def forecast(self, command: Array, key: Hashable) -> Array:
+        """The answer to the next play, with what the earlier plays of its `key` have shown."""
+        return (self.response.predict(command) + self._leftover(key)) * self.strength(command)
+
+    def has_learnt(self, key: Hashable) -> bool:
+        return key in self._habits
+
+    def rescale(self, factor: float) -> None:
+        """The source is stronger than it seemed, by this factor."""
+        self._strength.scale(factor)
 
     def height(self, command: Array) -> float:
         """What square pulses rise to, per unit of their command."""
@@ -75,22 +86,10 @@ class Tuner:
         height = max(np.quantile(answer[on] / command[on], 0.75), settled)
         return float(height) * self.strength(command)
 
-    def learn_level(self, command: Array, measured: Array, key: Hashable, *, again: bool) -> None:
-        """The source's strength alone. Each train loses a share of its own to the valve's edges."""
-        from scipy.ndimage import maximum_filter1d
-
-        forecast, expected = self._wear_to_middle(command), self.response.predict(command)
-        during = maximum_filter1d(expected, 61) > 0.1 * expected.max()
-        strength = measured[during].sum() / expected[during].sum()
-        noise = robust_sd(np.diff(measured)) / expected[during].mean() / 4
-        if key in self._yields:
-            if self._believes(strength / self._yields[key] / forecast, noise):
-                self._strength.see(strength / self._yields[key], 0.002 + noise)
-                self._yields[key] += 0.2 * (strength / self._strength.after() - self._yields[key])
-        elif again and 0.3 < strength / forecast < 2:
-            self._yields[key] = strength / forecast
-        elif 1 - _SUDDEN < strength / forecast < 2:
-            self._strength.see(strength, 0.01 + noise)
+    def learn_strength(self, command: Array, ratio: float, relative_sd: float) -> None:
+        """From a play that gave `ratio` times its forecast, and tells nothing else."""
+        forecast = self._wear_to_middle(command)
+        self._strength.see(forecast * ratio, self._wander + relative_sd)
 
     def spend(self, command: Array) -> None:
         """For a play that tells nothing."""
@@ -105,9 +104,7 @@ class Tuner:
         expected = (response.predict(command) + self._leftover(key))[usable]
         strength = float(rise[usable] @ expected / (expected @ expected + 1e-300))
         misfit = _misfit(rise[usable], strength, expected)
-        if self._valved and (
-            self._is_freak(misfit, key) or not self._believes(strength / forecast, misfit)
-        ):
+        if self._valved and self._is_freak(misfit, key):
             return
         if refit := key is not None and self._refits < _REFITS:
             trusted = self._where_model_holds(command)
@@ -122,7 +119,7 @@ class Tuner:
                 strength, expected = forecast * more, self.response.predict(command)[usable]
         rise = measured - self.response.offset
         misfit = _misfit(rise[usable], strength, expected)
-        self._strength.see(max(strength, 1e-3), 0.0005 + 0.3 * misfit)
+        self._strength.see(max(strength, 1e-3), 0.0005 + self._wander + 0.3 * misfit)
         even = rise / self._strength.after() + self.response.offset
         if refit:
             self._plays = [self._plays[0], *self._plays[1:][-2:], (command, trusted * even)]
@@ -134,18 +131,6 @@ class Tuner:
         before = self._misfits.get(key, self._misfits[None])
         self._misfits[key] = self._misfits[None] = misfit
         return misfit > max(_ODD_MISFIT, 2 * before)
-
-    def _believes(self, change: float, doubt: float) -> bool:
-        """A vial fades slowly. A sudden fall may be the PID's, and more flow would overdose."""
-        slack = _SUDDEN + doubt + (3 * self._strength.doubt if self.jump is None else 0)
-        least, most = max(1 - slack, 0.5), min(1 + slack, 2)
-        if least < change < most:
-            self.jump = None
-            return True
-        if believed := least < change * self._risen and change < 2:
-            self._risen = max(self._risen * change, 1)
-        self.jump = None if believed and change < 1 else change
-        return believed
 
     def _where_model_holds(self, command: Array) -> Array:
         """1, or NaN just after a vial shuts, which cuts the odor faster than a controller can."""

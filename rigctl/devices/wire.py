@@ -156,6 +156,9 @@ class Backend(ABC):
     def address(self) -> Any:
         """Wait until the rig is ready, and give what `wire` needs to reach it."""
 
+    def refill_standards(self) -> None:  # noqa: B027
+        """Do what the user of a real rig is asked to do before calibrating."""
+
     @abstractmethod
     def store_truth(self, path: Path, n_ticks: int) -> None:
         """Store the ground truth of the latest recording as a zarr group."""

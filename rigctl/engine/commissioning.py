@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -24,6 +24,7 @@ from rigctl.storage.session import Session
 
 from . import job
 from .connection import State, Stopped
+from .orders import STOPPED_BY_USER
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -40,6 +41,8 @@ class Procedure(ABC):
     """Its docstring says what it checks."""
 
     order: ClassVar[int] = 100
+    needs_fresh_vials: ClassVar[bool] = False
+    """Whether its instructions ask for a refill, which a simulated rig then gets."""
     instructions: ClassVar[str] = "Take the animal off, and put the PID's inlet in its place."
 
     def __init__(self, name: str, rig: Rig) -> None:
@@ -67,17 +70,16 @@ def play(engine: Engine, trials: Sequence[Trial], out: Path) -> Session:
         def trials(self, rng: np.random.Generator) -> Sequence[Trial]:
             return trials
 
-    quality = engine.rig.quality.model_copy(update={"max_replacements": 0})
-    rig = engine.rig.model_copy(update={"quality": quality})
+    rig = engine.rig
     todo = job.prepare(
         Commissioning(), rig, out, simulated=engine.simulated, seed=0, max_trials=None, resume=False
     )
-    return ended(engine.start_job(todo, Subject()).wait())
+    return ended(engine.start_job(replace(todo, measures_rig=True), Subject()).wait())
 
 
 def ended(session: Session) -> Session:
     if session.finish_reason == FinishReason.ABORTED:
-        raise Stopped("Stopped by the user.")
+        raise Stopped(STOPPED_BY_USER)
     return session
 
 
@@ -99,6 +101,8 @@ def commission(
     for procedure in chosen:
         if procedure.lacks or not confirm(procedure):
             continue
+        if procedure.needs_fresh_vials:
+            engine.refill_simulated_vials()
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 outcome = procedure.run(engine, Path(scratch) / "session.zarr")

@@ -1,16 +1,17 @@
 """Answers acquisition's requests for a trial, and takes in how each one went."""
 
-from collections import deque
+import math
+from collections import Counter, deque
 from collections.abc import Callable
-from pathlib import Path
 
-from rigctl.delivery.courier import Courier
 from rigctl.delivery.program import Measurement
-from rigctl.model.events import Puff, TrialRecord
+from rigctl.errors import RunError
+from rigctl.model.events import FinishReason, Puff, TrialRecord
 from rigctl.model.proof import Proof
 from rigctl.model.results import counted
-from rigctl.storage.proofs import store_proof
 
+from .crew import Crew
+from .job import Job
 from .referee import Referee
 from .schedule import Schedule
 
@@ -20,50 +21,97 @@ _PROOFS_KEPT = 50
 class Dispatcher:
     def __init__(
         self,
-        path: Path,
+        job: Job,
         schedule: Schedule,
-        courier: Courier,
         referee: Referee | None,
+        crew: Crew,
         tell: Callable[..., None],
     ) -> None:
         self.schedule, self.referee = schedule, referee
-        self._path, self._courier, self._tell = path, courier, tell
+        self._job, self._crew, self._tell = job, crew, tell
+        self._courier = job.courier()
+        self._most_bad = math.inf if job.measures_rig else job.rig.quality.max_bad_in_a_row
+        self._odor_was_missing = False
         self.proofs: deque[Proof] = deque(maxlen=_PROOFS_KEPT)
+
+    @property
+    def untrusted(self) -> list[int]:
+        """Completed trials whose ppm a later reading has put in doubt."""
+        return self._courier.untrusted if self._courier else []
 
     def answer(self, n_trials: int) -> None:
         schedule, courier, referee = self.schedule, self._courier, self.referee
-        if courier.puffing or (schedule.waiting and (referee or courier.learning)):
+        if self._must_wait():
             self._tell("program", None)
         elif referee and not referee.has_ruled(n_trials):
             pass  # the ruling brings us back here
-        elif schedule.has_next() and (puff := courier.puff()):
+        elif courier and (puff := courier.puff(after_last_trial=not schedule.has_next())):
             self._tell("program", puff)
         elif program := schedule.next():
-            self._tell("program", courier.prepare(program))
+            self._tell(
+                "program", courier.prepare(program) if courier else program.for_acquisition()
+            )
         elif schedule.waiting:
             self._tell("program", None)
-        elif n := schedule.given_up:
-            self._tell("finish", f"{counted(n, 'planned trial')} stayed bad; --resume tries again.")
         else:
-            self._tell("finish")
+            self._finish()
         self._pass_on_alarms()
 
     def take_trial(self, record: TrialRecord, measured: Measurement | None) -> None:
+        """Raises if too many trials in a row have been bad."""
         self.schedule.record(record)
-        if measured:
+        if record.status == "bad":
+            verdict = measured.verdict if measured else None
+            self._odor_was_missing = bool(
+                verdict and verdict.problem and not verdict.reading.shows_odor
+            )
+        if self._courier and measured:
             self.proofs.append(self._courier.take_trial(record, measured))
-            store_proof(self._path, self.proofs[-1])
+            self._crew.writer.tell("proof", self.proofs[-1])
             self._pass_on_alarms()
+        if (n := len(self.schedule.bad_in_a_row)) >= self._most_bad:
+            raise RunError(f"The run has stopped after {n} bad trials in a row. {self._why_bad()}")
 
     def take_puff(self, puff: Puff, measured: Measurement) -> None:
+        assert self._courier
         self._courier.take_puff(puff, measured)
         self._pass_on_alarms()
 
     def take_back(self, planned: int | None) -> None:
         """A program that was handed out, but will not play."""
-        if planned is not None:
-            self.schedule.take_back(planned) if planned >= 0 else self._courier.drop_puff()
+        if planned is not None and planned >= 0:
+            self.schedule.take_back(planned)
+        elif planned is not None and self._courier:
+            self._courier.drop_puff()
+
+    def _must_wait(self) -> bool:
+        """Whether the next trial depends on how those under way turn out."""
+        schedule, courier = self.schedule, self._courier
+        if courier and courier.puffing:
+            return True
+        may_stop = len(schedule.bad_in_a_row) + schedule.n_under_way >= self._most_bad
+        return schedule.waiting and bool(self.referee or may_stop or (courier and courier.learning))
+
+    def _finish(self) -> None:
+        schedule = self.schedule
+        if self._job.measures_rig or not schedule.given_up:
+            self._tell("finish")
+        elif not schedule.n_good:
+            raise RunError(f"No trial with odor was completed. {self._why_bad()}")
+        else:
+            lost = counted(schedule.given_up, "planned trial")
+            self._tell(
+                "finish", FinishReason.INCOMPLETE, f"{lost} stayed bad; --resume tries again."
+            )
+
+    def _why_bad(self) -> str:
+        problems = Counter(p for trial in self.schedule.bad_in_a_row for p in trial.problems)
+        commonest = "; ".join(problem for problem, _ in problems.most_common(3))
+        text = f"In them, {commonest}.\nPut that right, and continue with --resume."
+        if self._odor_was_missing:
+            text += " If the PID cannot see an odor, give its vial `detectable = false`."
+        return text
 
     def _pass_on_alarms(self) -> None:
-        while self._courier.alarms:
+        while self._courier and self._courier.alarms:
             self._tell("notice", self._courier.alarms.pop(0))

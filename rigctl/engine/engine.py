@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from rigctl.analysis.arrays import Array
 from rigctl.config.files import PathLike, SubjectLike, dump_protocol, load_protocol, load_subject
 from rigctl.config.rig import Rig
 from rigctl.delivery.calibration import Calibration
+from rigctl.delivery.history import RigHistory
 from rigctl.delivery.plan import disk_need
 from rigctl.delivery.plumbing import find_vial
 from rigctl.errors import InputError, RunError, suggest
@@ -23,17 +25,26 @@ from rigctl.model.subject import Subject
 from rigctl.storage.create import create_segment, create_session
 from rigctl.storage.session import Session
 
-from . import commissioning, job, locks, puff, recent
+from . import commissioning, job, locks, puff, recent, resuming
 from .connection import Connection
 from .interrupts import uninterrupted
 from .link import result
 from .orders import Order
 from .run import Run
+from .supervision import lock_name
 
 
 class Engine(Connection):
     def __init__(self, rig: Rig, *, sim: bool = False, **options: Any) -> None:
         super().__init__(rig.as_used(simulated=sim), sim=sim, **options)
+        # A simulated rig's vials are fresh each time that it is switched on.
+        name = None if sim else lock_name(rig, sim=False)
+        self._history = RigHistory(locks.shared_file(name, ".json") if name else None)
+
+    def refill_simulated_vials(self) -> None:
+        """The reference and the standards. On a real rig, this does nothing."""
+        if self._supervision.backend:
+            self._supervision.backend.refill_standards()
 
     def set_flow(self, name: str, sccm: float) -> None:
         if name not in self.rig.flow:
@@ -93,6 +104,7 @@ class Engine(Connection):
     ) -> Run:
         """Check a protocol and start it."""
         self._require_idle()
+        animal = load_subject(subject)
         prepared = job.prepare(
             load_protocol(protocol),
             self.rig,
@@ -101,19 +113,21 @@ class Engine(Connection):
             seed=self._seed if seed is None and not resume else seed,
             max_trials=max_trials,
             resume=resume,
+            subject=animal,
         )
-        return self.start_job(prepared, load_subject(subject))
+        return self.start_job(prepared, animal)
 
     def run(self, protocol: PathLike | Protocol, out: PathLike, **options: Any) -> Session:
         """`start`, and wait for the end."""
         return self.start(protocol, out, **options).wait()
 
     def start_job(self, todo: job.Job, subject: Subject) -> Run:
+        todo = replace(todo, rig_history=self._history)
         streams = Calibration(self.rig).streams(
             self._crew.streams, todo.plan.needs.v_per_ppm(self.rig)
         )
         if todo.earlier:
-            job.check_same_streams(todo.earlier, streams)
+            resuming.check_streams(todo.earlier, streams)
         about = {"kind": "run", "protocol": dump_protocol(todo.protocol), "seed": todo.seed}
         about["subject"] = subject.model_dump()
 
@@ -122,7 +136,17 @@ class Engine(Connection):
             return Run(self._crew, todo.out, order, job=todo, **hooks)
 
         new = None if todo.earlier else about
-        return self._begin(todo.out, new, streams, todo.settings, todo.rois, make)
+        details = {"trial_digests": todo.plan.digests, "subject": about["subject"]}
+        return self._begin(
+            todo.out,
+            new,
+            streams,
+            todo.settings,
+            todo.rois,
+            make,
+            ends_by_itself=True,
+            details=details,
+        )
 
     def start_recording(
         self,
@@ -157,7 +181,9 @@ class Engine(Connection):
         about["subject"] = load_subject(subject).model_dump()
         calibration = Calibration(self.rig)
         streams = calibration.streams(self._crew.streams, calibration.v_per_ppm(None))
-        return self._begin(path, about, streams, settings, rois, make)
+        return self._begin(
+            path, about, streams, settings, rois, make, ends_by_itself=bool(duration_s)
+        )
 
     def record(self, out: PathLike, duration_s: float, **options: Any) -> Session:
         """`start_recording`, and wait for the end."""
@@ -171,7 +197,11 @@ class Engine(Connection):
         settings: AnalysisSettings,
         rois: Array | None,
         make: Callable[..., Run],
+        *,
+        ends_by_itself: bool,
+        details: dict[str, Any] | None = None,
     ) -> Run:
+        """`about` is for a new session, and `details` for the new segment."""
         self._require_idle()
         if self._crew.analyst.process.poll() is not None:
             self._crew.replace_analyst()
@@ -182,18 +212,21 @@ class Engine(Connection):
                     path, about | {"rig": rig, "simulated": self.simulated}, settings, rois
                 )
             stack.enter_context(locks.holding_session(path))
-            segment = create_segment(path, streams, {"rig": rig, "devices": self.devices})
+            segment = create_segment(
+                path, streams, {"rig": rig, "devices": self.devices, **(details or {})}
+            )
 
-            def store_truth(end: End) -> None:
-                if self._backend:
-                    self._backend.store_truth(path / "truth" / str(segment), ticks(end.time_s))
+            backend = self._supervision.backend
 
-            self._run = make(segment, after_storing=store_truth, on_done=stack.pop_all().close)
-            self._run.alarms += self.alarms[self._alarms_handed_on :]
-            self._run.start()
-        if self.fault:  # it came too early for the run to hear of it
-            self._run.hear("source", "gone", self._crew.source, self.fault)
-        return self._run
+            def store_truth(session: Path, end: End) -> None:
+                if backend:
+                    backend.store_truth(session / "truth" / str(segment), ticks(end.time_s))
+
+            if ends_by_itself:  # then it may finish, though its caller drops the connection
+                stack.callback(lambda: self)
+            run = make(segment, after_storing=store_truth, on_done=stack.pop_all().close)
+            self._supervision.begin(run)
+        return run
 
     def _manual(self, changes: dict[int, float]) -> None:
         if any(changes.values()):
@@ -203,7 +236,8 @@ class Engine(Connection):
 
     def _require_idle(self) -> None:
         self._require_open()
-        if self._run and self._run.end:
-            self._run.join()
-        if self._run and not self._run.done:
-            raise RunError(f"The rig is already recording {self._run.path}.")
+        run = self._supervision.run
+        if run and run.end:
+            run.join()
+        if run and not run.done:
+            raise RunError(f"The rig is already recording {run.path}.")

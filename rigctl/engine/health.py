@@ -18,7 +18,7 @@ def problems(rig: Connection) -> dict[str, str]:
     }
     if min(map(len, signals.values())) < _SPAN_S * TICK_HZ:
         return {}
-    found = Judge(rig.rig, list(channels.values())).problems(signals, None, None)
+    found = Judge(rig.rig, list(channels.values())).problems(signals)
     # Each problem starts with the name of its flow or sensor.
     names = {f"flow.{name}": f"flow.{name}" for name in rig.rig.flow}
     names |= {name: f"sensors.{name}" for name in rig.rig.sensors}

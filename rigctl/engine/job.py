@@ -2,25 +2,23 @@
 
 import secrets
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from rigctl.analysis.arrays import Array
-from rigctl.config.files import dump_protocol
 from rigctl.config.rig import Rig
 from rigctl.delivery import plan
 from rigctl.delivery.courier import Courier
+from rigctl.delivery.history import History, RigHistory
 from rigctl.errors import InputError, StorageError
 from rigctl.exchange.labels import read_labels
-from rigctl.model.edits import MOVIE
 from rigctl.model.protocol import Protocol
 from rigctl.model.settings import AnalysisSettings
-from rigctl.model.streams import Stream
+from rigctl.model.subject import Subject
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
 
+from . import resuming
 from .schedule import Schedule
 from .writer import LOW_DISK_BYTES
 
@@ -38,21 +36,34 @@ class Job:
     settings: AnalysisSettings
     rois: Array | None
     earlier: Session | None
+    rig_history: RigHistory = field(default_factory=RigHistory)
+    measures_rig: bool = False
+    """For commissioning: each trial plays once, and no verdict ends the run but a stuck valve."""
 
-    def courier(self) -> Courier:
-        proofs = (
-            (self.earlier.delivery(t.index) for t in self.earlier.trials[::-1])
-            if self.earlier
-            else ()
+    def courier(self) -> Courier | None:
+        """None for a rig without a PID."""
+        if not self.rig.pid:
+            return None
+        resumed = None
+        if earlier := self.earlier:
+            completed = (t.index for t in reversed(earlier.trials) if t.status == "completed")
+            proof = next(filter(None, map(earlier.delivery, completed)), None)
+            resumed = History.after(proof) if proof else None
+        return Courier(
+            self.rig,
+            self.protocol.delivery,
+            self.plan.needs,
+            self.rig_history,
+            resumed,
+            compares_levels=not self.measures_rig,
         )
-        anchor = next((proof.anchor for proof in proofs if proof), {})
-        return Courier(self.rig, self.protocol.delivery, self.plan.needs, anchor)
 
     def schedule(self) -> Schedule:
         rig = self.rig
         programs = plan.programs(self.protocol, rig, self.seed, self.max_trials)
         trials = self.earlier.trials if self.earlier else []
-        schedule = Schedule(programs, self.plan.order, rig.quality.max_replacements, trials)
+        replacements = 0 if self.measures_rig else rig.quality.max_replacements
+        schedule = Schedule(programs, self.plan.order, replacements, trials)
         for decision in self.earlier.decisions if self.earlier else ():
             schedule.end_condition(decision.condition)
         return schedule
@@ -67,16 +78,21 @@ def prepare(
     seed: int | None,
     max_trials: int | None,
     resume: bool,
+    subject: Subject | None = None,
 ) -> Job:
     rig = rig.as_used(simulated=simulated)
     protocol = protocol.on_rig(rig)
     earlier = Session(out) if resume else None
     if earlier:
-        seed = _seed_to_resume(earlier, protocol, simulated, seed)
+        seed = resuming.seed_of(earlier, protocol, simulated, seed)
+        resuming.check_subject(earlier, subject or Subject())
     else:
         refuse_existing(out, "Choose a new name, or add --resume to run the trials that it lacks.")
     seed = choose_seed(seed)
     planned = plan.check(protocol, rig, seed, max_trials)
+    if earlier:
+        resuming.check_trials(earlier, protocol, rig, planned)
+        resuming.check_rig(earlier, rig)
     left = 1 - min((earlier.trials_completed if earlier else 0) / planned.n_trials, 1)
     check_disk(out, planned.disk_bytes * left)
     settings, rois = (earlier.settings, None) if earlier else analysis_on(rig, protocol.analysis)
@@ -113,47 +129,3 @@ def check_disk(out: Path, need_bytes: float) -> None:
             f"{out}: this may need {(need_bytes + LOW_DISK_BYTES) / 1e9:.2f} GB, but the disk has "
             f"{free / 1e9:.2f} GB free. Make room, or record to another disk."
         )
-
-
-def check_same_streams(session: Session, streams: list[Stream]) -> None:
-    """Segments are read end to end, so each must record the same things in the same way."""
-
-    def facts(found: Iterable[Stream]) -> set[str]:
-        listed = set()
-        for s in found:
-            rate_hz = s.rate_hz or s.frame_rate_hz
-            listed.add(f"{s.name} {list(s.row_shape)}" + (f" at {rate_hz:g} Hz" if rate_hz else ""))
-            listed |= {f"{s.name}[{k}] {c.name} in {c.unit}" for k, c in enumerate(s.channels)}
-        return listed
-
-    for segment in session.segments[:1]:
-        was, now = facts(array.stream for array in segment.arrays.values()), facts(streams)
-        if was != now:
-            had, has = (", ".join(sorted(only)[:4]) or "nothing" for only in (was - now, now - was))
-            raise InputError(
-                f"{session.path} cannot be resumed on this rig: it holds {had}, where the rig "
-                f"gives {has}."
-            )
-
-
-def _seed_to_resume(session: Session, protocol: Protocol, simulated: bool, seed: int | None) -> int:
-    about, cannot = session.about, f"{session.path} cannot be resumed"
-    if about["kind"] != "run" or about.get("replay_of"):
-        raise InputError(f"{cannot}: it was not recorded by a protocol.")
-    if any(edit.kind == MOVIE for edit in session.edits):
-        raise InputError(f"{cannot}: a movie has been attached to it. Record a new session.")
-    if session.simulated != simulated:
-        raise InputError(
-            f"{cannot}: it was recorded {'with' if session.simulated else 'without'} --sim."
-        )
-    if seed not in (None, about["seed"]):
-        raise InputError(f"{cannot} with seed {seed}: its seed is {about['seed']}.")
-    now: dict[str, Any] = dump_protocol(protocol)
-    changes = [
-        f"{key} was {was!r}, and is {now[key]!r}"
-        for key, was in about["protocol"].items()
-        if key in now and key != "analysis" and now[key] != was
-    ]
-    if changes:
-        raise InputError(f"{cannot} with a different protocol: {'; '.join(changes)}.")
-    return int(about["seed"])

@@ -1,12 +1,13 @@
 """Judges a trial by how the rig behaved, and never by the size of the neural response."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigctl.analysis.arrays import Array, block_means, robust_sd
+from rigctl.analysis.arrays import Array, block_means
 from rigctl.analysis.sniff import is_breathing
+from rigctl.config.parts import FlowConfig
 from rigctl.config.rig import Rig
 from rigctl.model.streams import Channel
 
@@ -15,11 +16,7 @@ _FLAT_COUNTS = 1.5
 _FLAT_TICKS = 1000
 _CLIPPED_TICKS = 20  # a clipped spike is too brief to rail a whole tick
 _FLOW_TICKS, _LAG_BLOCKS = 200, 5
-_PID_TICKS = 50
-_WASHOUT_TICKS = 500
-
-EARLY_ODOR = "odor came before the valve opened"
-LATE_ODOR = "the odor did not stop"
+_ONSET_TICKS, _UNSETTLED = 50, 0.25
 
 
 class Judge:
@@ -29,20 +26,16 @@ class Judge:
         self._rig = rig
         self._channels = {channel.name: channel for channel in channels}
 
-    def problems(
-        self, signals: dict[str, Array], odor: slice | None, expected_ppm: float | None
-    ) -> list[str]:
-        found = [*self._flows(signals, odor), *self._sensors(signals)]
-        pid = self._rig.sensor("stimulus")
-        if pid and odor and (expected_ppm or 0) >= self._rig.quality.detectable_ppm:
-            found += self._odor(pid, signals[pid], odor)
-        return found
+    def problems(self, signals: dict[str, Array], odor: slice | None = None) -> list[str]:
+        return [*self.flows(signals, odor), *self.sensors(signals)]
 
-    def _flows(self, signals: dict[str, Array], odor: slice | None) -> Iterator[str]:
+    def flows(self, signals: dict[str, Array], odor: slice | None) -> Iterator[str]:
         for name, flow in self._rig.flow.items():
             if name not in signals:
                 continue
             asked, got = signals[f"{name}.command"], signals[name]
+            if odor and flow.measured_by_daq and _had_not_settled(asked[odor], got[odor], flow):
+                yield f"flow.{name} had not settled when the odor began"
             size = min(_FLOW_TICKS, len(asked))
             asked, got = block_means(asked, size), block_means(got, size)
             # A controller may lag, so any flow between those of the last second is on target.
@@ -59,9 +52,11 @@ class Judge:
                     yield f"flow.{name} did not follow its setpoint"
                     break
 
-    def _sensors(self, signals: dict[str, Array]) -> Iterator[str]:
+    def sensors(
+        self, signals: dict[str, Array], kinds: Sequence[str] = ("stimulus", "sniff", "electrode")
+    ) -> Iterator[str]:
         for name, sensor in self._rig.sensors.items():
-            if sensor.kind not in ("stimulus", "sniff", "electrode"):
+            if sensor.kind not in kinds:
                 continue
             channel, values = self._channels[name], signals[name]
             assert channel.limits
@@ -85,22 +80,30 @@ class Judge:
     def _count(self, name: str) -> float:
         return abs(self._channels[name].scaling[1])
 
-    def _odor(self, name: str, values: Array, odor: slice) -> Iterator[str]:
-        before = values[max(odor.start - _WASHOUT_TICKS, 0) : odor.start]
-        during = values[odor.start : odor.stop + _WASHOUT_TICKS]
-        if min(len(before), len(during)) < _PID_TICKS:
-            return
-        # The end of the baseline, by when a sticky odor from the last trial has washed out most.
-        rest = float(before[-_PID_TICKS:].mean())
-        peak = float(block_means(during, _PID_TICKS).max())
-        least = max(2 * robust_sd(np.diff(before)), 3 * self._count(name))
-        if rest - values[:_PID_TICKS].mean() > max(5 * least, peak - rest):
-            yield EARLY_ODOR
-        elif peak - rest < least:
-            flat = values.std() < _FLAT_COUNTS * self._count(name)
-            yield f"{name} was flat" if flat else f"no odor arrived at {name}"
-        elif len(after := values[odor.stop + _WASHOUT_TICKS // 2 :]) >= _WASHOUT_TICKS:
-            # Odor that sticks to the tubing fades. Odor from an open vial holds its level.
-            early, late = (half.mean() - rest for half in np.array_split(after[-2000:], 2))
-            if late > max(0.2 * (peak - rest), 3 * least, 0.97 * early):
-                yield LATE_ODOR
+
+def _had_not_settled(asked: Array, got: Array, flow: FlowConfig) -> bool:
+    """Whether a steady pulse started far from its setpoint, and was still moving towards it."""
+    if len(asked) < 2 * _ONSET_TICKS or np.ptp(asked[: 2 * _ONSET_TICKS]):
+        return False
+    error_sccm = np.abs(got[: 2 * _ONSET_TICKS] - asked[0]).reshape(2, -1).mean(axis=1)
+    is_far = error_sccm[0] > _UNSETTLED * asked[0] + flow.full_scale_sccm / 100
+    return bool(is_far and error_sccm[1] < 0.9 * error_sccm[0])
+
+
+def flow_ratio(rig: Rig, signals: dict[str, Array], odor: slice) -> float:
+    """The open vials' measured share of the total flow, over their commanded one.
+
+    It is taken late in the odor, when the flows have settled. One with no readback counts as met.
+    """
+    late = slice((odor.start + odor.stop) // 2, odor.stop)
+    opened = (name for name in rig.vials if signals[f"vials.{name}.command"][odor].any())
+    lines = {rig.line_of(name) for name in opened}
+    supply = [name for name, flow in rig.flow.items() if flow.idle_sccm]
+    asked = {name: float(signals[f"{name}.command"][late].mean()) for name in supply}
+    got = {
+        name: float(signals[name][late].mean()) if name in signals else asked[name]
+        for name in supply
+    }
+    asked_share = sum(asked[line] for line in lines) / max(sum(asked.values()), 1e-9)
+    got_share = sum(got[line] for line in lines) / max(sum(got.values()), 1e-9)
+    return got_share / asked_share if asked_share and np.isfinite(got_share) else 1.0

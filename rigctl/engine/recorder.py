@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.arrays import Array, block_means
 from rigctl.analysis.edges import edges
 from rigctl.config.rig import Rig
-from rigctl.delivery.program import Measurement
+from rigctl.delivery.odor_check import OdorVerdict, check_odor
+from rigctl.delivery.pid_reading import BASELINE_TICKS
+from rigctl.delivery.program import Measurement, Program
 from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.model.events import (
     Burst,
@@ -28,7 +30,7 @@ from rigctl.model.streams import ANALOG, CONTROL, EXPOSURES, FRAMES, SYNC
 
 from .bursts import Tally
 from .foreign_spikes import Arrivals
-from .quality import EARLY_ODOR, LATE_ODOR, Judge
+from .quality import Judge, flow_ratio
 from .rings import Rings
 from .sequencer import Running
 
@@ -39,6 +41,7 @@ _LOST = "messages from the spike source were lost"
 @dataclass
 class _Watched:
     index: int
+    pid_before: Array
     blocks: list[Array] = field(default_factory=list)
     steps_begun: int = 0
     opened: bool = False
@@ -62,6 +65,8 @@ class Recorder:
         self._control = rings[CONTROL].stream.channels
         self._frame_rate_hz = rig.camera.rate_hz if rig.camera else 0
         self._loopback = next((c for c in self._analog if c.kind == "valve"), None)
+        self._rig = rig
+        self._pid = next((c for c in self._analog if c.kind == "stimulus"), None)
         self._judge = Judge(rig, list(self._analog))
         self._watched: dict[Running, _Watched] = {}
         self.danger: str | None = None
@@ -78,7 +83,7 @@ class Recorder:
         if part.start >= part.stop:
             return
         if trial not in self._watched:
-            self._watched[trial] = _Watched(self._next_index)
+            self._watched[trial] = _Watched(self._next_index, self._pid_before(trial.starts[0]))
             self._tell("doing", trial.program.purpose or trial.program.condition)
             self._next_index += not trial.program.purpose
             if correction := trial.program.correction:
@@ -189,14 +194,23 @@ class Recorder:
         on_off = self._odor_times(signals, odor) if odor else None
 
         problems = trial.problems + watched.problems
+        verdict, flow = None, 1.0
         if trial.status == "completed":
             problems += ["the final valve's loopback was flat"] * bool(odor and not on_off)
-            problems += self._judge.problems(signals, odor, program.expected_ppm)
-        for problem in {EARLY_ODOR, LATE_ODOR}.intersection(problems):
-            place = f"the {program.purpose} puff" if program.purpose else f"trial {watched.index}"
-            self.danger = f"In {place}, {problem}. A valve may be stuck open."
-        pid = next((c.name for c in self._analog if c.kind == "stimulus"), None)
-        measured = Measurement(signals[pid], bounds) if pid else None
+            flow = flow_ratio(self._rig, signals, odor) if odor else 1.0
+            problems += (flow_problems := list(self._judge.flows(signals, odor)))
+            # A puff only serves the PID, so it does not matter how the animal's sensors were.
+            kinds = ["stimulus"] if program.purpose else ["stimulus", "sniff", "electrode"]
+            problems += self._judge.sensors(signals, kinds)
+            if verdict := self._check_odor(program, watched, signals, odor):
+                problems += filter(None, [verdict.problem])
+                # Too little flow explains too little odor, and the trial is simply tried again.
+                is_explained = flow_problems and verdict.disagrees and flow < 1
+                if verdict.stop_advice and not (is_explained and (verdict.level or 0) < 1):
+                    self.danger = _why_it_stops(program, watched.index, verdict, flow)
+        measured = (
+            Measurement(signals[self._pid.name], bounds, verdict, flow) if self._pid else None
+        )
         if program.purpose:
             puff = Puff(
                 segment=self._segment,
@@ -258,6 +272,28 @@ class Recorder:
         self._rings.seal()
         self._tell("ended", end)
 
+    def _pid_before(self, tick: int) -> Array:
+        """A trial may start with its odor, and then has no baseline of its own."""
+        if not self._pid:
+            return np.empty(0)
+        ring = self._rings[ANALOG]
+        per_tick = round((ring.stream.rate_hz or 0) / self._tick_hz)
+        stop = ring.origin + (tick - self.origin) * per_tick
+        rows = ring.read(max(stop - BASELINE_TICKS * per_tick, 0), stop)
+        assert rows is not None
+        counts = rows[:, self._analog.index(self._pid)].astype(np.float32)
+        return self._pid.in_unit(block_means(counts, per_tick))
+
+    def _check_odor(
+        self, program: Program, watched: _Watched, signals: dict[str, Array], odor: slice | None
+    ) -> OdorVerdict | None:
+        if not (self._pid and odor and program.expectation):
+            return None
+        name, count_v = self._pid.name, abs(self._pid.scaling[1])
+        return check_odor(
+            name, signals[name], watched.pid_before, odor, program.expectation, count_v
+        )
+
     def _odor_times(self, signals: dict[str, Array], odor: slice) -> tuple[float, float] | None:
         """When the final valve's line really switched or, without one, the vial's."""
         if self._loopback is None:
@@ -272,3 +308,15 @@ class Recorder:
         if not len(ons):
             return None
         return ons[0], offs[-1] if len(offs) >= len(ons) else len(volts)
+
+
+def _why_it_stops(program: Program, index: int, verdict: OdorVerdict, flow: float) -> str:
+    place = (
+        f"the {program.purpose} puff" if program.purpose else f"trial {index} ({program.condition})"
+    )
+    if not verdict.disagrees:
+        return f"In {place}, {verdict.problem}. {verdict.stop_advice}"
+    return (
+        f"In {place}, {verdict.problem}. The odor flow was {flow:.0%} of its setpoint. The run has "
+        f"stopped before the next odor. {verdict.stop_advice}"
+    )

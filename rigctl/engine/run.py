@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rigctl.delivery.program import Measurement
-from rigctl.errors import InputError, RigctlError, RunError, explain
+from rigctl.errors import InputError, RigctlError, RunError, UnsafeError, combined, explain
+from rigctl.model.edits import EXCLUDE, Edit
 from rigctl.model.events import End, FinishReason, Puff, TrialRecord
 from rigctl.model.proof import Proof
 from rigctl.model.results import Results
@@ -19,8 +20,8 @@ from .crew import Crew
 from .dispatch import Dispatcher
 from .interrupts import uninterrupted
 from .job import Job
-from .link import Worker
-from .orders import Order
+from .link import Worker, result
+from .orders import PROGRAM_ENDED, STOPPED_BY_USER, Order
 from .referee import Referee
 from .rings import Rings
 
@@ -41,10 +42,11 @@ class Run:
         expected_s: float | None = None,
         n_planned: int = 0,
         last_segment: bool = True,
-        after_storing: Callable[[End], None] = lambda end: None,
+        after_storing: Callable[[Path, End], None] = lambda path, end: None,
         on_done: Callable[[], None] = lambda: None,
     ) -> None:
         self.path, self.expected_s, self.n_planned = path, expected_s, n_planned
+        self._absolute_path = path.resolve()  # the program may change its working folder
         self.trials: list[TrialRecord] = []
         self.condition: str | None = None
         """Of the trial under way."""
@@ -52,6 +54,8 @@ class Run:
         self.alarms: list[str] = []
         self.paused = False
         self.end: End | None = None
+        self.unsafe: str | None = None
+        """What could not be made safe."""
         self._crew, self._order = crew, order
         self._last_segment, self._after_storing, self._on_done = (
             last_segment,
@@ -59,10 +63,12 @@ class Run:
             on_done,
         )
         self._dispatcher = None
+        self._cautions: tuple[str, ...] = ()
         if job:
             schedule, adaptive = job.schedule(), job.protocol.adaptive
             referee = Referee(job.protocol, schedule, crew, self.hear) if adaptive else None
-            self._dispatcher = Dispatcher(path, schedule, job.courier(), referee, self._tell)
+            self._dispatcher = Dispatcher(job, schedule, referee, crew, self._tell)
+            self._cautions = () if job.measures_rig else job.plan.cautions
             self.n_planned = job.plan.n_trials
             left = 1 - len(schedule.settled) / self.n_planned
             self.expected_s = job.plan.duration_s * max(left, 0.01)
@@ -109,7 +115,7 @@ class Run:
 
     def stop(self) -> None:
         """Make the rig safe now, and keep what was recorded."""
-        self._tell("stop", FinishReason.ABORTED, "Stopped by the user.")
+        self._tell("stop", FinishReason.ABORTED, STOPPED_BY_USER)
 
     def finish(self) -> None:
         """End a recording without a protocol, and leave the outputs as they are."""
@@ -139,7 +145,8 @@ class Run:
             raise RunError("The recording has ended, so the note was not stored.")
         if len(text) > _LONGEST_NOTE:
             raise InputError(f"A note may have {_LONGEST_NOTE:,} characters. Split this one.")
-        self._tell("note", str(text))
+        # A name from a damaged file system may hold half a character, which JSON cannot store.
+        self._tell("note", str(text).encode(errors="replace").decode())
 
     def wait(self, on_progress: Callable[["Run"], None] | None = None) -> Session:
         """Ctrl-C stops the run, and is raised again once the rig is safe and the data stored."""
@@ -147,18 +154,30 @@ class Run:
             while not self._done.wait(0.1):
                 if on_progress:
                     on_progress(self)
-        except BaseException:
+        except BaseException as error:
             with uninterrupted():
-                self.stop()
+                if isinstance(error, SystemExit):
+                    self._tell("stop", FinishReason.INTERRUPTED, PROGRAM_ENDED)
+                else:
+                    self.stop()
                 self.hear("user", "hurry")
                 self._done.wait()
+            if self.unsafe:
+                raise self._failure() from error
             raise
         if on_progress:
             on_progress(self)
         assert self.end
-        if self.end.reason == FinishReason.FAULT:
-            raise RunError(f"{self.end.message}\nWhat was recorded is in {self.path}.")
-        return Session(self.path)
+        if self.end.reason in (FinishReason.FAULT, FinishReason.INTERRUPTED):
+            raise self._failure()
+        is_there = self.path.resolve() == self._absolute_path
+        return Session(self.path if is_there else self._absolute_path)
+
+    def store_unsafe(self, warning: str) -> None:
+        """Add to the stored end what could not be made safe after it."""
+        if self.end and (message := combined(self.end.message, warning)) != self.end.message:
+            self.end = self.end.model_copy(update={"message": message})
+            self._store_end()
 
     def join(self) -> None:
         """Wait until it is stored and analysed, however it ended."""
@@ -181,6 +200,11 @@ class Run:
         self._failed = True
         self._tell("stop", FinishReason.FAULT, message)
 
+    def _failure(self) -> RunError:
+        assert self.end
+        text = f"{combined(self.end.message, self.unsafe)}\nWhat was recorded is in {self.path}."
+        return UnsafeError(text) if self.unsafe else RunError(text)
+
     def _conduct(self) -> None:
         try:
             while not (self.end and self._stored and self._analysed):
@@ -188,22 +212,58 @@ class Run:
                 handler = f"_{role}_gone" if name == "gone" else f"_on_{name}"
                 try:
                     getattr(self, handler, lambda *args: None)(*args)
-                except Exception as error:  # most likely in a protocol's own code
+                except SystemExit:
+                    self._fault("The protocol called sys.exit. To end a run, return from `trials`.")
+                except BaseException as error:  # most likely in a protocol's own code
                     self._fault(explain(error))
+            if self._began and not self._write_failure:
+                try:
+                    if (path := result(self._crew.writer.ask("leave"))) != self._absolute_path:
+                        self._on_moved(path)
+                except RunError as error:
+                    self._write_failure = str(error)
+            if self._dispatcher and self._dispatcher.untrusted:
+                self._exclude_untrusted(self._dispatcher.untrusted)
             if self._write_failure:
-                changes = {"reason": FinishReason.FAULT, "message": self._write_failure}
+                message = combined(self._write_failure, self.end.message, self.unsafe)
+                changes = {"reason": FinishReason.FAULT, "message": message}
                 self.end = self.end.model_copy(update=changes)
             if self._write_failure or not self._began:
-                with contextlib.suppress(OSError, RigctlError):
-                    mark_end(self.path, self.end)
+                self._store_end()
         finally:
             self._on_done()
             self._done.set()
 
+    def _exclude_untrusted(self, trials: list[int]) -> None:
+        from rigctl.online.pipeline import analyse_edited
+
+        assert self.end
+        reason = "the PID changed before anything had confirmed this trial's ppm"
+        listed = f"{'Trials' if len(trials) > 1 else 'Trial'} {', '.join(map(str, trials))}"
+        try:
+            edits = [Edit(EXCLUDE, {"trial": trial, "reason": reason}) for trial in trials]
+            analyse_edited(self._absolute_path, edits)
+            outcome = f"{listed}: excluded, since the PID may have changed before them."
+        except Exception as error:
+            outcome = f"{listed}: the ppm may be wrong, so exclude them. {explain(error)}"
+        self.end = self.end.model_copy(update={"message": combined(self.end.message, outcome)})
+        self._store_end()
+
+    def _store_end(self) -> None:
+        assert self.end
+        with contextlib.suppress(OSError, RigctlError):
+            mark_end(self._absolute_path, self.end)
+
+    def _on_moved(self, path: Path) -> None:
+        self.path = self._absolute_path = path
+        self.alarms.append(f"The session was moved or renamed. It goes on in {path}.")
+
     def _on_began(self) -> None:
         self._began = True
+        for text in self._cautions:
+            self._tell("notice", text)
         for worker in (self._crew.writer, self._crew.analyst):
-            worker.tell("follow", self.path.resolve(), self._order.segment)
+            worker.tell("follow", self._absolute_path, self._order.segment)
 
     def _on_want(self) -> None:
         assert self._dispatcher
@@ -267,7 +327,7 @@ class Run:
 
     def _wrap_up(self) -> None:
         if self._seal() and self.end:
-            self._after_storing(self.end)
+            self._after_storing(self._absolute_path, self.end)
 
     def _seal(self) -> bool:
         """Let the analysis finish, once the recording has ended and is on disk."""
@@ -326,8 +386,10 @@ class Run:
                 )
             return
         self._restarts += 1
-        self.alarms.append(f"The analysis is restarting; no data is lost. {worker.why_gone()}")
+        self.alarms.append(
+            f"The analysis is restarting; the recording goes on. {worker.why_gone()}"
+        )
         self._crew.replace_analyst()
         if self._began:
-            self._crew.analyst.tell("follow", self.path.resolve(), self._order.segment)
+            self._crew.analyst.tell("follow", self._absolute_path, self._order.segment)
         self._seal()

@@ -23,6 +23,10 @@ class Schedule:
         self.settled = set(done)
         """The planned trials that get no further try."""
         self.given_up = 0
+        self.n_good = 0
+        """The completed trials of this run, without blanks."""
+        self.bad_in_a_row: list[TrialRecord] = []
+        """A good blank does not end the row, since an empty vial gives a good blank too."""
         self._again: deque[Program] = deque()
         self._under_way: dict[int, Program] = {}
         self._latest: Program | None = None
@@ -32,6 +36,10 @@ class Schedule:
     def waiting(self) -> bool:
         """Whether a trial that was handed out has yet to end."""
         return bool(self._under_way)
+
+    @property
+    def n_under_way(self) -> int:
+        return len(self._under_way)
 
     def open_conditions(self) -> list[str]:
         return sorted({c for k, c in enumerate(self._conditions) if k not in self.settled})
@@ -52,6 +60,11 @@ class Schedule:
         return program
 
     def record(self, trial: TrialRecord) -> None:
+        if trial.status == "bad":
+            self.bad_in_a_row.append(trial)
+        elif trial.status == "completed" and not trial.blank:
+            self.n_good += 1
+            self.bad_in_a_row.clear()
         self._bad[trial.planned] += trial.status == "bad"
         spent = trial.status == "bad" and self._bad[trial.planned] > self._max_replacements
         program = self._under_way.pop(trial.planned, None)

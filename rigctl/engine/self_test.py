@@ -8,6 +8,7 @@ import numpy as np
 from rigctl.analysis.arrays import Array, block_means, robust_sd
 from rigctl.analysis.edges import edges
 from rigctl.delivery.plumbing import idle_share
+from rigctl.delivery.visibility import Visibility
 from rigctl.devices.board import LOGIC_LEVELS_V
 from rigctl.errors import InterlockError
 from rigctl.model.base import TICK_HZ
@@ -60,7 +61,7 @@ def _ticks(engine: Engine, name: str, seconds: float) -> Array:
 def _at_rest(engine: Engine) -> Iterator[Finding]:
     engine.wait(2)
     signals = {name: _ticks(engine, name, 1) for name in engine.channels}
-    problems = Judge(engine.rig, list(engine.channels.values())).problems(signals, None, None)
+    problems = Judge(engine.rig, list(engine.channels.values())).problems(signals)
     # Without an animal, there is no breath to see.
     problems = [problem for problem in problems if "breathing" not in problem]
     for problem in problems:
@@ -151,12 +152,10 @@ def _vial(engine: Engine, name: str) -> Finding:
         engine.set_final_valve(False)
     engine.close_vials()
 
-    share = idle_share(rig, name)
-    pid = None if _is_gated(engine) else pid
-    if not pid or share * (rig.vials[name].headspace_ppm or 0) < rig.quality.detectable_ppm:
-        return Finding(place, True, "switched; only your ear can confirm this one")
-    if rise > max(2 * robust_sd(np.diff(before)), 3 * abs(engine.channels[pid].scaling[1])):
-        return Finding(place, True, f"{pid} rose by {rise:.3g} {engine.channels[pid].unit}")
-    return Finding(
-        place, False, f"{pid} saw no odor. Check the valve, the vial and the PID's lamp."
-    )
+    if pid and not _is_gated(engine):
+        if rise > max(2 * robust_sd(np.diff(before)), 3 * abs(engine.channels[pid].scaling[1])):
+            return Finding(place, True, f"{pid} rose by {rise:.3g} {engine.channels[pid].unit}")
+        if Visibility(rig).sees(name, idle_share(rig, name)):
+            remedy = "Check the valve, the vial and the PID's lamp, or set detectable = false."
+            return Finding(place, False, f"{pid} saw no odor. {remedy}")
+    return Finding(place, True, "switched; only your ear can confirm this one")

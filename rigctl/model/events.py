@@ -15,6 +15,7 @@ from .base import Settings
 
 class FinishReason(StrEnum):
     COMPLETED = "completed"
+    INCOMPLETE = "incomplete"  # it came to its end, but some planned trials stayed bad
     ABORTED = "aborted"  # the user stopped it
     FAULT = "fault"  # rigctl stopped it
     INTERRUPTED = "interrupted"  # a process was killed, or the power failed

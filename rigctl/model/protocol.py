@@ -1,5 +1,6 @@
 """What a protocol asks of the rig: trials made of phases."""
 
+import zlib
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -73,6 +74,22 @@ class Trial:
     blank: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)
     """Anything that JSON can hold, stored with the trial."""
+
+    def digest(self) -> str:
+        """Equal for trials that ask for the same."""
+        checksum = zlib.crc32(repr((str(self.condition), bool(self.blank))).encode())
+        for phase in self.phases:
+            switches = (phase.carrier, phase.final_valve, phase.camera, phase.until, phase.use)
+            names = [part.odor for part in phase.components]
+            names += [*phase.modulation, *phase.flows_sccm]
+            checksum = zlib.crc32(repr((switches, names)).encode(), checksum)
+            numbers: list[ArrayLike | None] = [phase.duration_s, phase.bandwidth_hz]
+            for part in phase.components:
+                numbers += [part.ppm, part.dilution]
+            for values in [*numbers, *phase.modulation.values(), *phase.flows_sccm.values()]:
+                array = np.asarray(-1 if values is None else values, np.float32)
+                checksum = zlib.crc32(array.tobytes(), checksum)
+        return f"{checksum:08x}"
 
 
 class DeliverySettings(Settings):

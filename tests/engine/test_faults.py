@@ -53,7 +53,12 @@ def test_a_bad_trial_is_kept_left_out_and_replaced_a_bounded_number_of_times(
         kind,
         {"rig.quality.max_replacements": 1} | ({"sniff_timeout_s": 0.7} if kind == "mouse" else {}),
     )
-    session = run(rig, f"{fault}@{3.8 if kind == 'fly' else 4}")
+    if kind == "fly":
+        assert run(rig, f"{fault}@3.8").finish_reason == "incomplete"
+    else:  # its first trial is the blank
+        with pytest.raises(RunError, match=f"No trial with odor was completed.*{problem}"):
+            run(rig, f"{fault}@4")
+    session = rigctl.open_session(rig.out)
     first, *rest = session.trials
     assert first.status == "completed"
     assert sorted(trial.planned for trial in rest) == ([1, 1, 2, 2] if kind == "fly" else [1, 1])
@@ -63,7 +68,7 @@ def test_a_bad_trial_is_kept_left_out_and_replaced_a_bounded_number_of_times(
         assert len(session.signal("pid", trial.index))
     if kind == "fly":
         assert session.results["lnp"]["electrode"]["fit_s"] == pytest.approx(1.5 - 0.299)
-    assert "stayed bad" in session.finish_message
+        assert "stayed bad" in session.finish_message
     assert rig.safe_since()
 
 

@@ -48,7 +48,7 @@ def verdict(rig, **changes):
     channels = [
         Channel(name=n, kind="other", unit="V", scaling=(0, 3e-4), limits=(-5, 5)) for n in signals
     ]
-    return Judge(rig, channels).problems(signals, slice(1000, 2000), 50)
+    return Judge(rig, channels).problems(signals, slice(1000, 2000))
 
 
 def test_no_verdict_depends_on_the_size_of_the_response(fly_rig):
@@ -56,14 +56,10 @@ def test_no_verdict_depends_on_the_size_of_the_response(fly_rig):
     assert verdict(fly_rig, electrode=3.0 * (np.arange(4000) % 4 == 0)) == []
 
 
-def test_a_railed_sensor_is_bad_but_a_sticky_odor_is_not(fly_rig):
+def test_a_railed_sensor_is_bad(fly_rig):
     assert "pid was clipped" in verdict(fly_rig, pid=np.repeat([0, 5.1, 0], [1000, 1000, 2000]))[0]
     assert (
         "electrode was clipped" in verdict(fly_rig, electrode=np.repeat([0, -5.1], [3900, 100]))[0]
-    )
-    assert (
-        verdict(fly_rig, pid=np.r_[np.zeros(1000), np.ones(1000), np.exp(-np.arange(2000) / 5000)])
-        == []
     )
 
 

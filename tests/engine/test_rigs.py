@@ -58,7 +58,8 @@ def test_two_cassettes_and_a_dilutor_reach_below_the_odor_lines_least_flow(tmp_p
         odors=["limonene", "pinene"], dilutions=[0.002, 0.05], repeats=1, blanks_per_block=0,
         gate="none", preload_s=0, camera=False, after_s=0, interval_s=1,
     )  # fmt: skip
-    session = rigctl.run(panel, EXAMPLES / "rigs/two-cassettes.toml", tmp_path / "s.zarr", **FAST)
+    rig = rigctl.load_rig(EXAMPLES / "rigs/two-cassettes.toml", {"simulation.vial_wander": 0})
+    session = rigctl.run(panel, rig, tmp_path / "s.zarr", **FAST)
     assert delivered(session) == pytest.approx(
         [1000 * t.params["dilution"] for t in session.trials], rel=0.025
     )

@@ -63,6 +63,8 @@ def test_what_was_commanded_is_what_was_delivered_on_other_wiring(fly_rig, tmp_p
         "sensors.pid.channel": "ai9",
         "sensors.pid.ppm_per_v": 30,
         "simulation.board": "USB-6363",
+        "simulation.vial_wander": 0,
+        "simulation.pid_compression": 0,
     }
     rig = rigctl.load_rig(fly_rig, rewired)
     session = rigctl.run(

@@ -37,7 +37,7 @@ def test_each_procedure_finds_its_fault(tmp_path, name, fault):
     (record,) = commission(tmp_path, names=name, faults=[f"{fault}@0"]).records
     assert not record.passed
     plan = rigctl.check(WhiteNoise(), tmp_path / "rig.toml", sim=True)
-    assert plan.failed == (name,)
+    assert f"The rig failed {name} " in plan.cautions[0]
 
 
 @pytest.mark.slow
