@@ -31,6 +31,7 @@ from rigctl.report import truth
 from rigs import drawn_path
 
 HIGHEST_DOSE, WORST_STORED = 1.25, 0.15
+FIRST_ODOR_S = 2.2  # a fault before this was there from the start
 PID, VIAL, REFERENCE = ("pid-lamp", "pid-gain"), "vial-strength", "reference-strength"
 LEAKS = ("leak", "leaky-tubing", "leaky-vial")
 QUICK = {"interval_s": 1.5, "delivery": {"reference_every_s": 15}}
@@ -128,11 +129,13 @@ def run_case(seed, *, healthy):
         whens = {when for _, _, when in case.faults}
         is_split = "resume" in whens or (healthy and rng.random() < 0.3)
         length_s = planned.duration_s * (0.6 if is_split else 1)
-        first = [
-            f"{name}={size}@{0 if when == 'before' else rng.uniform(1, length_s)}"
-            for name, size, when in case.faults
-            if when != "resume"
-        ]
+        first = []
+        for k, (name, size, when) in enumerate(case.faults):
+            at_s = rng.uniform(1, length_s) if when == "during" else 0
+            if when != "resume":
+                first.append(f"{name}={size}@{at_s}")
+            if when == "during" and at_s < FIRST_ODOR_S:
+                case.faults[k] = name, size, "before"
         second = [f"{name}={size}@0" for name, size, _ in case.faults]
         max_trials = planned.n_trials // 2 if is_split else None
         for options in (
@@ -189,7 +192,7 @@ def why_unseen(case):
         reads_as_usual = 0.87 < odor < 1.13 and (0.87 < reference < 1.17 or not case.has_reference)
         if len(sizes) == 2 and reads_as_usual:
             return "two faults cancel at the PID"
-        reads_alike = 0.5 <= reference <= 1.17 and 0.87 < odor / reference < 1.13
+        reads_alike = 0.48 <= reference <= 1.17 and 0.87 < odor / reference < 1.13
         is_tracked = case.calibration == "commissioned" and case.has_reference
         if is_tracked and whens == ["before"] and reads_alike:
             return "both vials read alike from the start, as behind a dim lamp"

@@ -16,7 +16,6 @@ from .program import Program
 from .visibility import Visibility
 from .witnesses import Witnesses
 
-_GROSS_STEP, _GROSS_FADE = 2.0, 4.0
 _DILUTOR_ERROR = 0.02  # of the flow that it draws off
 _MODULATION_ERROR = 0.1  # controllers do not follow commands that jump every tick
 _NEW_PULSE_ERROR = 0.08  # the probe's steps tell little of a valve's own edges
@@ -144,9 +143,7 @@ class Levels:
             error = self._flow_error(program, main)
             low, high = self._close_bounds(main, error, time_s)
         else:
-            step = max(_GROSS_STEP, 1 / (1 - self._rig.quality.odor_tolerance))
-            state = witnesses.vials[main]
-            low, high = max(1 / step, state.fresh / _GROSS_FADE / state.strength), step
+            low, high = self._gross_bounds(main, is_same_kind=is_close)
         if kind in self._yields:
             area *= self._yields[kind]
         else:
@@ -211,11 +208,22 @@ class Levels:
         extra = math.hypot(tolerance, error) - tolerance
         return low - extra, high + extra
 
+    def _gross_bounds(self, vial: str, *, is_same_kind: bool) -> tuple[float, float]:
+        """By default, from half the last trial's level to 1.5 times the first one's."""
+        tolerance, state = self._rig.quality.odor_tolerance, self._witnesses.vials[vial]
+        step = 1 + 10 * tolerance
+        low = max(1 / step, state.fresh / step**2 / state.strength)
+        high = 1 + 5 * tolerance if is_same_kind else step
+        return low, high * state.fresh / state.strength
+
     def _level(
         self, vial: str, area: float, peak_v: float, low: float, high: float, time_s: float
     ) -> Level:
         if_low = self._witnesses.advice(vial, low=True, time_s=time_s)
         if_high = self._witnesses.advice(vial, low=False, time_s=time_s)
+        if not self._strict:
+            scatter = " If its PID always scatters this much, raise quality.odor_tolerance."
+            if_low, if_high = if_low + scatter, if_high + scatter
         return Level(area, peak_v, low, high, if_low, if_high)
 
 
