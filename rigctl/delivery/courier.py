@@ -129,8 +129,8 @@ class Courier:
                 meter.expect(self._vials.tail(program), puff.stop_s)
             except UnrelatedError as error:
                 raise DisagreementError(
-                    f'In the probe of "{vial}", {error}. The run has stopped before any trial.\n'
-                    "Check the PID's inlet and the flow controllers, and continue with --resume. "
+                    f'In the probe of "{vial}", {error}. The run has stopped before the next trial.'
+                    "\nCheck the PID's inlet and the flow controllers, and continue with --resume. "
                     "To play nominal flows instead, set delivery.tuning to false."
                 ) from None
 
@@ -255,6 +255,7 @@ class Courier:
             )
             own_volts = volts - self._meter.lingering(record.start_s, len(volts))
             self._vials.learn(sent, own_volts, reading)
+            self._unprobed += self._vials.to_probe_again(sent)
             self._meter.expect(self._vials.tail(sent.played) * completed, record.stop_s)
         if completed and self._strict and self._calibrated:
             latest = self._witnesses.history(record.stop_s, self._calibrated)

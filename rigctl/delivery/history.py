@@ -29,6 +29,8 @@ class History(BaseModel):
     """By vial: its odor, nominal headspace and idle share."""
     volts: dict[str, float] = {}
     """By vial: what its undiluted nominal headspace reads."""
+    first_trials: dict[str, tuple[str, float]] = {}
+    """By vial whose `volts` an untuned trial gave: that trial's kind, and its least yield."""
     strength: dict[str, float] = {}
     """By vial: its headspace over the nominal one."""
     drawn_scc: dict[str, float] = {}
@@ -43,7 +45,7 @@ class History(BaseModel):
         """The later one, with whatever only this one knows of other vials."""
         tables: Mapping[str, dict[str, Any]] = {
             name: getattr(self, name) | getattr(later, name)
-            for name in ("contents", "volts", "strength", "drawn_scc")
+            for name in ("contents", "volts", "first_trials", "strength", "drawn_scc")
         }
         return later.model_copy(update=tables)
 

@@ -1,7 +1,6 @@
 """Says what each trial should read, and learns from the readings that agree."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +25,7 @@ class _PendingUntuned:
     """An untuned trial of one vial, whose reading will tell how strong that vial is."""
 
     vial: str
-    kind: Hashable
+    kind: str
     nominal: untuned.Nominal
     lamp: float
     is_close: bool
@@ -53,19 +52,20 @@ class Levels:
         """Unless `strict`, no dose or stored ppm rests on the PID, and only gross changes count."""
         self._rig, self._layout, self._witnesses = rig, Layout(rig), witnesses
         self._visibility, self._strict = Visibility(rig), strict
-        self._yields: dict[Hashable, float] = {}
+        self._yields = {kind: 1.0 for kind, _ in witnesses.first_trials.values()}
         self._pending: dict[int, _PendingUntuned] = {}
         self._pending_tuned: dict[int, _PendingTuned] = {}
         self._cut_yields: dict[str, float] = {}  # by key: what the valve left of the first play
-        self._measured: set[str] = set()  # the vials whose volts only their own first trial gave
-        self._unconfirmed_vials: set[str] = set()
+        self._unconfirmed_kinds: set[str] = set()
         self._has_baseline = witnesses.has_reference or bool(witnesses.volts)
         self.unconfirmed: list[int] = []
         """Completed trials whose reading nothing has vouched for yet."""
 
     @property
     def confirmed_vials(self) -> list[str]:
-        return [vial for vial in self._witnesses.vials if vial not in self._unconfirmed_vials]
+        first_trials = self._witnesses.first_trials
+        doubted = [v for v, (kind, _) in first_trials.items() if kind in self._unconfirmed_kinds]
+        return [vial for vial in self._witnesses.vials if vial not in doubted]
 
     def presence(self, program: Program) -> Expectation | None:
         """That the odor shows, at whatever level. None if the PID's tests are off."""
@@ -128,7 +128,9 @@ class Levels:
         kind = untuned.kind_of(program, sum(part.peak for part in parts.values()), self._layout)
         is_known = all(vial in witnesses.volts for vial in vials)
         # One trial's area tells little of the area of another kind of trial.
-        is_close = is_known and (kind in self._yields or self._measured.isdisjoint(vials))
+        is_close = is_known and (
+            kind in self._yields or witnesses.first_trials.keys().isdisjoint(vials)
+        )
         if len(vials) == 1:
             pending = _PendingUntuned(vials[0], kind, parts[vials[0]], lamp, is_close)
             self._pending[program.planned] = pending
@@ -159,11 +161,13 @@ class Levels:
         volts = verdict.reading.area / nominal.area / pending.lamp
         if vial not in witnesses.volts:
             witnesses.volts[vial] = volts / state.strength
-            self._measured.add(vial)
+            witnesses.first_trials[vial] = pending.kind, nominal.least_yield
             self._yields[pending.kind] = 1.0
         found = volts / witnesses.volts[vial]
         if pending.kind in self._yields:
-            strength = math.sqrt(state.strength * found / self._yields[pending.kind])
+            strength = found / self._yields[pending.kind]
+            if state.first is not None:  # go halfway, since one trial is noisy
+                strength = math.sqrt(state.strength * strength)
         else:
             # The tubing explains as much of a first reading as it can, and the vial the rest.
             path = np.clip(found / state.strength, nominal.least_yield, nominal.most_yield)
@@ -171,18 +175,17 @@ class Levels:
             self._yields[pending.kind] = found / strength
         witnesses.see_vial(vial, strength)
 
-        if pending.is_close and vial not in self._unconfirmed_vials:
+        if pending.is_close and pending.kind not in self._unconfirmed_kinds:
             self.confirm()
         elif self._has_baseline:
             self.unconfirmed.append(index)
-            if state.n_readings == 1:
-                self._unconfirmed_vials.add(vial)
+            self._unconfirmed_kinds.add(pending.kind)
         self._has_baseline = True
 
     def confirm(self) -> None:
         """A known odor has read as it should, so the PID has not changed since the last one."""
         self.unconfirmed.clear()
-        self._unconfirmed_vials.clear()
+        self._unconfirmed_kinds.clear()
 
     def _flow_error(self, program: Program, vial: str) -> float:
         """How far the controllers' own inaccuracy may put a trial off, as a share of its level."""
@@ -213,7 +216,9 @@ class Levels:
         tolerance, state = self._rig.quality.odor_tolerance, self._witnesses.vials[vial]
         step = 1 + 10 * tolerance
         low = max(1 / step, state.fresh / step**2 / state.strength)
-        high = 1 + 5 * tolerance if is_same_kind else step
+        high = 1 + 5 * tolerance
+        if not is_same_kind:  # the first trial may have been too brief to show all of its odor
+            high = step / max(self._witnesses.first_trials.get(vial, ("", 1.0))[1], 0.05)
         return low, high * state.fresh / state.strength
 
     def _level(

@@ -5,7 +5,6 @@ sticky odor's and a surging one's, and its later plays are compared with that fi
 """
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,14 +37,14 @@ class Nominal:
     """The PID's area over the nominal one, through the slowest and the fastest likely path."""
 
 
-def kind_of(program: Program, peak: float, layout: Layout) -> Hashable:
+def kind_of(program: Program, peak: float, layout: Layout) -> str:
     """Equal for trials whose valves do the same, at levels within a factor of about two."""
     valves = []
     for step in program.steps:
         opened = [vial for vial, column in layout.vials.items() if step.rows[0, column]]
         if opened or step.exposes:
             valves.append((step.n_ticks, *opened, step.exposes))
-    return (round(math.log2(peak)), *valves)
+    return repr((round(math.log2(peak)), valves))
 
 
 def nominal(program: Program, vial: str, rig: Rig, layout: Layout) -> Nominal:

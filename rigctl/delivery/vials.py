@@ -25,6 +25,8 @@ from .tuning import Tuner
 from .witnesses import DisagreementError, Witnesses
 
 _MOST_SHAPING = 1.15  # times the flow that the vial's strength alone calls for
+_FADE_IN_MIXTURE = 0.07
+_SAMPLE_ERROR = 1.3
 _MARGIN_TICKS = 2500  # around a trial's odor, beyond which there is nothing to tune
 
 
@@ -46,6 +48,7 @@ class Vials:
         self.tuners: dict[str, Tuner] = {}
         self._leads: dict[str, int] = {}
         self._probed_strength: dict[str, float] = {}
+        self._strength_alone: dict[str, float] = {}  # when a vial last played with no other
 
     def identify(self, vial: str, probe: Program, volts: Array, flow: float, time_s: float) -> None:
         """Raises if the probe tells nothing, disagrees, or puts the protocol out of reach."""
@@ -61,7 +64,7 @@ class Vials:
         self._needs.check_vial(self._rig, vial, strength, response.reach_hz, "In a probe just now")
         self._needs.settling.check(vial, response.lag_s, "A probe just now gave")
         self.tuners[vial], self._leads[vial] = tuner, ticks(response.rise_s(0.5))
-        self._probed_strength[vial] = strength
+        self._probed_strength[vial] = self._strength_alone[vial] = strength
         self._witnesses.see_vial(vial, strength)
 
     def tune(self, program: Program, lingering: Array) -> Sent:
@@ -107,9 +110,8 @@ class Vials:
 
     def check_sample(self, vial: str, strength: float, share: float, time_s: float) -> None:
         """Raises if even a rough reading shows the vial to be far too strong for its probe."""
-        if strength > self._witnesses.strength_range(vial)[1] * (
-            1.3 + 3 * self._flow_error(vial, share)
-        ):
+        most = self._witnesses.strength_range(vial)[1]
+        if strength > most * (_SAMPLE_ERROR + 3 * self._flow_error(vial, share)):
             advice = self._witnesses.advice(vial, low=False, time_s=time_s)
             ratio = strength / self._witnesses.vials[vial].strength
             raise DisagreementError(
@@ -135,6 +137,14 @@ class Vials:
             self.tuners[main].learn(commands[main], own, None if others else key, again=again)
         for vial in shares:
             self._witnesses.see_vial(vial, self._strength(vial))
+        if not others:
+            self._strength_alone[main] = self._strength(main)
+
+    def to_probe_again(self, sent: Sent) -> list[str]:
+        """A mixture's vials, once it has faded. Only a probe of each tells which of them did."""
+        vials, main = sent.asked.vials, self.main_vial(sent)
+        has_faded = self._strength(main) < (1 - _FADE_IN_MIXTURE) * self._strength_alone[main]
+        return vials if has_faded else []
 
     def rescale(self, factors: dict[str, float]) -> None:
         for vial in factors.keys() & self.tuners.keys():
@@ -174,7 +184,8 @@ class Vials:
             advice = witnesses.advice(vial, low=strength < least, time_s=time_s)
             raise DisagreementError(
                 f'In its probe, "{vial}" read {ratio:.2f} times the expected level. The odor flow '
-                f"was {flow:.0%} of its setpoint. The run has stopped before any trial. {advice}"
+                f"was {flow:.0%} of its setpoint. The run has stopped before the next trial. "
+                + advice
             )
 
     def _check_linearity(self, vial: str, response: Response, probe: Array, time_s: float) -> None:
@@ -203,7 +214,7 @@ class Vials:
             return
         raise DisagreementError(
             f'In its probe, low flows through "{vial}" read {bend:.2f} times what high ones '
-            f"predict. The run has stopped before any trial.\n{advice}"
+            f"predict. The run has stopped before the next trial.\n{advice}"
         )
 
     def _check_reach(self, vial: str, program: Program, reached: float) -> None:

@@ -75,6 +75,8 @@ class Witnesses:
 
         self.volts: dict[str, float] = {}
         """By vial, what its undiluted nominal headspace should read, as far as that is known."""
+        self.first_trials: dict[str, tuple[str, float]] = {}
+        """As in `History`."""
         self.vials: dict[str, VialState] = {}
         for vial in vials:
             fresh = calibration.strength(vial)
@@ -86,6 +88,8 @@ class Witnesses:
                 self.volts[vial] = volts
             elif is_unchanged(vial) and known.volts.get(vial):
                 self.volts[vial] = known.volts[vial] * gain_change
+                if vial in known.first_trials:
+                    self.first_trials[vial] = known.first_trials[vial]
 
         self.lamp = Lamp(known.lamp)
         self._reference_v, self._reference_flow = calibration.reference
@@ -205,6 +209,9 @@ class Witnesses:
             reference_flow=self._reference_flow,
             contents={name: self._calibration.identity(name) for name in named},
             volts={name: self.volts[name] for name in vials if name in self.volts},
+            first_trials={
+                name: first for name, first in self.first_trials.items() if name in vials
+            },
             strength={name: self.vials[name].strength for name in vials},
             drawn_scc={name: self.vials[name].drawn_scc for name in vials},
         )

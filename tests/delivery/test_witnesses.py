@@ -11,8 +11,8 @@ import rigctl
 from rigctl.delivery.history import History, RigHistory
 from rigctl.delivery.witnesses import DisagreementError, Witnesses
 from rigctl.errors import RunError
-from rigctl.protocols import Staircase, Triangles
-from rigs import deliver
+from rigctl.protocols import ConcentrationSeries, Staircase, Triangles
+from rigs import SimulatedPath, deliver
 
 CALIBRATED = {"sensors.pid.ppm_per_v": {"acetone": 40}}
 factors = st.floats(-1, 1).map(lambda exponent: 10**exponent) | st.just(1.0)
@@ -103,3 +103,26 @@ def test_a_later_program_knows_how_far_a_vial_has_faded_for_a_day(fly_rig, tmp_p
     tomorrow = time.time() + 25 * 3600
     monkeypatch.setattr(time, "time", lambda: tomorrow)
     assert "weak or spent" in doses(once, faded, history=RigHistory(tmp_path / "rig.json"))[1]
+
+
+def test_one_vial_of_a_mixture_is_not_raised_for_the_fading_of_the_other(fly_rig):
+    line = {"driver": "analog", "role": "odor", "full_scale_sccm": 250, "idle_sccm": 50}
+    other = {"valve": {"line": "port0/line2"}, "headspace_ppm": 1000, "flow": "second"}
+    changes = {"flow.second": line | {"setpoint": "ao2"}, "vials.other": other}
+    changes |= {"vials.acetone.flow": "odor", "vials.hexane.flow": "odor"}
+    rig = rigctl.load_rig(
+        fly_rig, changes | {"sensors.pid.ppm_per_v": {"acetone": 40, "other": 40}}
+    )
+
+    class OnlyTheOtherFades(SimulatedPath):
+        def __call__(self, rows):
+            self._airflow._vials["other"].headspace_ppm *= 0.995
+            return super().__call__(rows)
+
+    mixture = ConcentrationSeries(
+        levels_ppm=[50], second_odor="other", second_levels_ppm=[45], repeats=70
+    )
+    acetone = [
+        true.sum() / (50 * 500) for _, true, _ in deliver(mixture, rig, 0, OnlyTheOtherFades)
+    ]
+    assert max(acetone) < 1.2
