@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 import rigctl
 from rigctl.config.layout import Layout
@@ -50,6 +51,7 @@ PROTOCOLS = (
         camera=False,
         interval_s=1.5,
     ),
+    ConcentrationSeries(odor="hexanal", levels_ppm=[4, 16], repeats=3, **QUICK),
 )
 
 
@@ -69,7 +71,7 @@ class Case:
 
     @property
     def kind(self):
-        return "mouse" if isinstance(self.protocol, OdorPanel) else "fly"
+        return "fly" if getattr(self.protocol, "odor", None) == "acetone" else "mouse"
 
     def __str__(self):
         name = type(self.protocol).__name__ + ", untuned" * (not self.protocol.delivery.tuning)
@@ -166,9 +168,14 @@ def judge(case, session, rig):
         dose = ppm.sum() / (share.sum() * rig.vials[vial].headspace_ppm)
         rows = np.column_stack([session.signal(c.name, trial.index) for c in layout.channels()])
         commanded = layout.share(rows, rig.line_of(vial)) * rows[:, layout.vials[vial]]
-        correction = 1 if rig.final_valve else commanded.sum() / share.sum()
+        if rig.final_valve:
+            commanded *= rows[:, layout.final_valve]
+        correction = commanded.sum() / share.sum()
         if dose / correction <= HIGHEST_DOSE or (correction > 1.15 and trial.status == "completed"):
             case.overdose_by_correction = max(case.overdose_by_correction, dose)
+        if not rig.final_valve:  # only then does a trial keep the times that it was planned with
+            briefly = brief_overdose(ppm / rig.vials[vial].headspace_ppm, commanded, share)
+            case.overdose_by_correction = max(case.overdose_by_correction, briefly)
         if trial.status != "completed":
             continue
         case.completed_dose = max(case.completed_dose, dose)
@@ -177,6 +184,14 @@ def judge(case, session, rig):
             stored, during = stored.reshape(len(ppm), -1).mean(axis=1), ppm > 0.2 * ppm.max()
             error = abs(stored[during].sum() / ppm[during].sum() - 1)
             case.stored_error = max(case.stored_error, error)
+
+
+def brief_overdose(true, commanded, asked):
+    """The most by which both the true odor and the flows exceed the request, for 100 ms."""
+    n = min(map(len, (true, commanded, asked)))
+    true, commanded = (uniform_filter1d(values[:n], 100) for values in (true, commanded))
+    nearby = maximum_filter1d(asked[:n], 200)
+    return (np.minimum(true, commanded) / np.maximum(nearby, 0.2 * asked.max())).max()
 
 
 def why_unseen(case):

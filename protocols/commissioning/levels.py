@@ -19,6 +19,7 @@ from .reading import LEAST_V, NO_ODOR, OdorProcedure, Played, played
 
 _LARGEST_LEAK = 0.005  # of the total flow
 _LARGEST_BEND = 0.03
+_UNCHANGED = 0.1
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,28 @@ class Calibrate(OdorProcedure):
                 "flow_ratio": puff.flow_ratio(rig, puff.spans("reference puff")[0]),
             }
         findings = [_finding(series, v_per_ppm.get(vial)) for vial, series in found.items()]
+        findings += self._against_last(found)
         return Outcome(findings, values, [_graph("Calibration", list(found.values()))])
+
+    def _against_last(self, found: dict[str, Series]) -> list[Finding]:
+        """A changed PID changes every vial's reading. If only the standard's has, it is suspect."""
+        calibration, changes = Calibration(self.rig), {}
+        for vial, series in found.items():
+            if (last_volts := calibration.measured_volts(vial)) and not series.problem:
+                changes[vial] = series.slope / last_volts
+        others = [change for vial, change in changes.items() if vial not in self.standards]
+        if not others or abs(np.median(others) - 1) > _UNCHANGED:
+            return []
+        return [
+            Finding(
+                f"vials.{vial}",
+                False,
+                f"this standard reads {change:.2f} times what it did at the last calibration, but "
+                "the other vials read as before. Mix it afresh, and calibrate again.",
+            )
+            for vial, change in changes.items()
+            if vial in self.standards and abs(change - 1) > 2 * _UNCHANGED
+        ]
 
     def _v_per_ppm(self, found: dict[str, Series]) -> dict[str, float]:
         """A standard gives its own odor's, and any other's by the two response factors."""

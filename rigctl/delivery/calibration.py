@@ -46,6 +46,14 @@ class Calibration:
         v_per_ppm, headspace_ppm = self.v_per_ppm(vial), self._rig.vials[vial].headspace_ppm
         return v_per_ppm * headspace_ppm if v_per_ppm and headspace_ppm else None
 
+    def measured_volts(self, vial: str) -> float | None:
+        """What the vial's undiluted headspace read when the PID was commissioned."""
+        found = self._found.get("vials", {}).get(vial, {})
+        if found.get("was") != self.identity(vial):
+            return None
+        v_per_ppm = self._found["v_per_ppm"][self._rig.odor_of(vial)]
+        return float(found["headspace_ppm"] * v_per_ppm * self._gain)
+
     def strength(self, vial: str) -> float:
         """The measured headspace over the nominal; 1 if the rig file has changed for that vial.
 

@@ -45,6 +45,11 @@ def _of_unchecked_trials(rig: Rig, needs: Needs) -> list[str]:
             f"{counted(needs.unchecked.total(), 'trial')} will go unchecked, since the odor is too "
             f"faint for the PID: {_listed(list(needs.unchecked))}. An empty vial would not show."
         )
+    if needs.rough and needs.v_per_ppm(rig):
+        found.append(
+            f"The odor is near the PID's noise in {_listed(list(needs.rough))}, so an error of up "
+            "to a quarter in the stored ppm could go unseen."
+        )
     unknown = [vial for vial in needs.odorous if rig.vials[vial].headspace_ppm is None]
     if unknown and needs.v_per_ppm(rig) and not needs.tracks_lamp(rig):
         found.append(
@@ -67,10 +72,11 @@ def _of_tuning(rig: Rig, needs: Needs) -> list[str]:
         if vial in needs.nominal_ppm and abs(strength - 1) > rig.quality.odor_tolerance:
             found.append(f"{measured}, so that is what its untuned trials will get.")
         left = math.exp(-needs.drawn_scc.get(vial, 0) / USUAL_CAPACITY_SCC)
-        if vial in needs.tuned and not needs.tracks_lamp(rig) and left < 1 / highest:
+        may_stop = left < (1 - rig.quality.odor_tolerance if needs.v_per_ppm(rig) else 1 / highest)
+        if vial in needs.tuned and not needs.tracks_lamp(rig) and may_stop:
             found.append(
-                f'"{vial}" may fade to {left:.0%}. Without a reference vial, its flows go up '
-                f"{highest:g} times at most, so the run may stop for a refill."
+                f'"{vial}" may fade to {left:.0%}. Without a reference vial, that cannot be told '
+                "from a dimming lamp, so the run may stop for a refill."
             )
     return found
 

@@ -55,6 +55,7 @@ class Courier:
             has_reference=needs.tracks_lamp(rig),
             stores_ppm=bool(self._stored_v_per_ppm),
         )
+        witnesses.draw_by_hand(dict(rig_history.drawn_by_hand_scc))
         self._strict = compares_levels and needs.rests_on_pid(rig)
         self._levels = Levels(rig, witnesses, strict=self._strict)
         self._vials = Vials(rig, needs, witnesses)
@@ -151,6 +152,8 @@ class Courier:
                 level = levels.of_tuned(
                     sent.played, program.key, trace, vial, start_s, is_cut=is_cut
                 )
+                level = level if is_cut else replace(level, trace=trace)
+                expected = replace(expected, peak_v=min(expected.peak_v, level.low * level.peak_v))
             expected = replace(expected, level=level, stop_if_missing=self._strict)
         return self._for_acquisition(sent.played, expected)
 
@@ -257,6 +260,8 @@ class Courier:
             self._vials.learn(sent, own_volts, reading)
             self._unprobed += self._vials.to_probe_again(sent)
             self._meter.expect(self._vials.tail(sent.played) * completed, record.stop_s)
+        for vial in sent.asked.vials if completed else ():
+            self._rig_history.drawn_by_hand_scc.pop(vial, None)
         if completed and self._strict and self._calibrated:
             latest = self._witnesses.history(record.stop_s, self._calibrated)
             before = self._rig_history.read()

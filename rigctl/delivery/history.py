@@ -31,6 +31,8 @@ class History(BaseModel):
     """By vial: what its undiluted nominal headspace reads."""
     first_trials: dict[str, tuple[str, float]] = {}
     """By vial whose `volts` an untuned trial gave: that trial's kind, and its least yield."""
+    fresh: dict[str, float] = {}
+    """By vial: its greatest strength."""
     strength: dict[str, float] = {}
     """By vial: its headspace over the nominal one."""
     drawn_scc: dict[str, float] = {}
@@ -45,7 +47,7 @@ class History(BaseModel):
         """The later one, with whatever only this one knows of other vials."""
         tables: Mapping[str, dict[str, Any]] = {
             name: getattr(self, name) | getattr(later, name)
-            for name in ("contents", "volts", "first_trials", "strength", "drawn_scc")
+            for name in ("contents", "volts", "first_trials", "fresh", "strength", "drawn_scc")
         }
         return later.model_copy(update=tables)
 
@@ -56,6 +58,8 @@ class RigHistory:
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
         self._latest: History | None = None
+        self.drawn_by_hand_scc: dict[str, float] = {}
+        """By vial: the gas that manual control has sent through it since the last trial."""
 
     def read(self) -> History | None:
         latest = self._latest

@@ -15,6 +15,7 @@ from .program import Program
 from .visibility import Visibility
 from .witnesses import Witnesses
 
+_CONTROLLER_TICKS = 100
 _DILUTOR_ERROR = 0.02  # of the flow that it draws off
 _MODULATION_ERROR = 0.1  # controllers do not follow commands that jump every tick
 _NEW_PULSE_ERROR = 0.08  # the probe's steps tell little of a valve's own edges
@@ -44,7 +45,8 @@ class LevelReading:
 class _PendingTuned:
     key: str
     flow_error: float
-    is_first_cut: bool
+    most_yield: float | None
+    """Given for the first play of a cut pulse: the most that the odor path can explain."""
 
 
 class Levels:
@@ -88,13 +90,13 @@ class Levels:
         forecast, flow_error = untuned.as_read(trace, played), self._flow_error(played, vial)
         low, high = self._close_bounds(vial, flow_error, time_s)
         area, is_first_cut = forecast.area, is_cut and key not in self._cut_yields
+        most_yield = None
         if is_first_cut:
-            path = untuned.nominal(played, vial, self._rig, self._layout)
-            least, most = path.least_yield - _NEW_PULSE_ERROR / 2, 1 + _NEW_PULSE_ERROR
-            low, high = _widened(low, high, least, most)
+            least_yield, most_yield = self._cut_yield_range(played, vial, area)
+            low, high = _widened(low, high, least_yield, most_yield)
         elif is_cut:
             area *= self._cut_yields[key]
-        self._pending_tuned[played.planned] = _PendingTuned(key, flow_error, is_first_cut)
+        self._pending_tuned[played.planned] = _PendingTuned(key, flow_error, most_yield)
         return self._level(vial, area, forecast.peak_v, low, high, time_s)
 
     def learn_tuned(
@@ -106,13 +108,13 @@ class Levels:
             return None
         self.confirm()
         relative_sd = pending.flow_error / 2 + verdict.reading.area_error / verdict.reading.area
-        if not pending.is_first_cut:
+        if pending.most_yield is None:
             return LevelReading(verdict.level, relative_sd)
         if not again:  # a small loss is then put down to the vial, or its fading would never show
             is_small = verdict.level > 1 - self._rig.quality.odor_tolerance
             return LevelReading(verdict.level, relative_sd + 0.01) if is_small else None
         # The valve explains as much of a first reading as it can, and the vial the rest.
-        self._cut_yields[pending.key] = min(verdict.level, 1 + _NEW_PULSE_ERROR)
+        self._cut_yields[pending.key] = min(verdict.level, pending.most_yield)
         return LevelReading(verdict.level / self._cut_yields[pending.key], _NEW_PULSE_ERROR)
 
     def of_untuned(self, program: Program, lamp: float, time_s: float) -> Level | None:
@@ -187,6 +189,17 @@ class Levels:
         self.unconfirmed.clear()
         self._unconfirmed_kinds.clear()
 
+    def _cut_yield_range(self, played: Program, vial: str, area: float) -> tuple[float, float]:
+        """What a healthy rig may give for a pulse, over the `area` that its probe predicts."""
+        path, witnesses = untuned.nominal(played, vial, self._rig, self._layout), self._witnesses
+        most = 1 + _NEW_PULSE_ERROR
+        if self._rig.final_valve:
+            # The probe's lag includes the controller's, which a pulse from a steady flow skips.
+            square_area = path.area * witnesses.volts[vial] * witnesses.vials[vial].strength
+            pulse_ticks = played.steps[played.odor_steps[0]].n_ticks
+            most += max(square_area / area - 1, 0) * min(_CONTROLLER_TICKS / pulse_ticks, 1)
+        return path.least_yield - _NEW_PULSE_ERROR / 2, most
+
     def _flow_error(self, program: Program, vial: str) -> float:
         """How far the controllers' own inaccuracy may put a trial off, as a share of its level."""
         layout, line = self._layout, self._rig.line_of(vial)
@@ -205,7 +218,8 @@ class Levels:
         self._witnesses.check_fading(vial, time_s)
         tolerance, strength = self._rig.quality.odor_tolerance, self._witnesses.vials[vial].strength
         least, most = self._witnesses.strength_range(vial)
-        low, high = max(1 - tolerance, least / strength), most / strength
+        # Near its least strength, a vial still needs room for one trial's scatter.
+        low, high = min(max(1 - tolerance, least / strength), 1 - 0.4 * tolerance), most / strength
         if self._witnesses.vials[vial].first is not None:
             high = min(high, 1 + tolerance)
         extra = math.hypot(tolerance, error) - tolerance

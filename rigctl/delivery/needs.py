@@ -14,6 +14,7 @@ from rigctl.model.protocol import Carrier
 
 from . import plumbing, shaping
 from .calibration import Calibration
+from .odor_check import MEASURABLE
 from .program import Program
 from .settling import Settling
 from .visibility import Visibility
@@ -21,6 +22,7 @@ from .visibility import Visibility
 _CARRIED = 0.95  # of a waveform's variance, by the frequencies that it needs
 _CLIPPED = 0.005  # of a waveform, which may be cut off at the top
 _PROBE_MARGIN = 3
+_WEAKEST_CALIBRATED = 0.5  # below this, the vial's label must agree
 _USUAL_LAG_S = 0.1  # of a controller that is set by messages
 
 
@@ -46,6 +48,8 @@ class Needs:
     """The vials with an odor that reach the animal, in order."""
     unchecked: Counter[str] = field(default_factory=Counter)
     """By condition, the trials whose odor the PID is not expected to see."""
+    rough: Counter[str] = field(default_factory=Counter)
+    """The same, of those that it will see, but too faintly for a close check of their level."""
     nominal_ppm: set[str] = field(default_factory=set)
     """The vials that some trial asks for ppm, but plays with nominal flows."""
     drawn_scc: dict[str, float] = field(default_factory=dict)
@@ -53,6 +57,7 @@ class Needs:
     mixed: bool = False
     repeats: Counter[str] = field(default_factory=Counter)
     settling: Settling = field(default_factory=Settling, compare=False)
+    _visibility: Visibility | None = field(default=None, compare=False)
 
     def add(self, program: Program, rig: Rig, layout: Layout) -> None:
         self.settling.add(program, rig, layout)
@@ -61,8 +66,12 @@ class Needs:
             self.odorous |= dict.fromkeys(odorous)
             self.mixed |= len(odorous) > 1
         has_odor = any(vial in self.odorous for vial in program.vials)
-        if rig.pid and has_odor and not program.blank and Visibility(rig).goes_unchecked(program):
-            self.unchecked[program.condition] += 1
+        if rig.pid and has_odor and not program.blank:
+            visibility = self._visibility = self._visibility or Visibility(rig)
+            if visibility.goes_unchecked(program):
+                self.unchecked[program.condition] += 1
+            elif visibility.peak_v(program, {}) < MEASURABLE * visibility.detection_limit_v:
+                self.rough[program.condition] += 1
         if not (self.tuning and shaping.is_tunable(program, rig)):
             for phase in shaping.odor_phases(program):
                 by_ppm = (part.odor for part in phase.components if part.ppm is not None)
@@ -132,6 +141,14 @@ class Needs:
             reach_hz = timing.get("reach_hz") if timing.get("odor") == rig.odor_of(vial) else None
             strength = Calibration(rig).strength(vial)
             self.check_vial(rig, vial, strength, reach_hz, "When it was commissioned")
+            if strength < _WEAKEST_CALIBRATED:
+                ppm = strength * (rig.vials[vial].headspace_ppm or 0)
+                raise InputError(
+                    f'Calibration measured "{vial}" at {strength:.0%} of its headspace_ppm, so its '
+                    f"flows would go up {1 / strength:.1f} times. A standard that is too strong "
+                    "gives the same result, so check it, and calibrate again. If the vial is that "
+                    f"weak, set its headspace_ppm to {ppm:.4g}."
+                )
 
     def _run_shows_lag(self, rig: Rig, vial: str) -> bool:
         """A probe does, or else a readback, by which an unsettled trial is marked bad."""

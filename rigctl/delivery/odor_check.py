@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rigctl.analysis.arrays import Array
 
@@ -13,9 +14,10 @@ EARLY_ODOR = "odor came before the valve opened"
 LATE_ODOR = "the odor did not stop"
 SURELY_SEEN = 2  # times the detection limit
 _STUCK_VALVE = "A valve may be stuck open."
-_MEASURABLE = 5  # times the detection limit
+MEASURABLE = 5  # times the detection limit, from which noise is small beside the tolerance
 _HIGHEST_PEAK = 2  # times the expected one
 _WASHOUT_TICKS = 500
+_STRETCH_TICKS, _TIMING_TICKS, _WORST_STRETCH = 100, 20, 0.2
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Level:
     if_low: str
     if_high: str
     """The other readings, the likely causes and the way out."""
+    trace: Array | None = None
+    """The whole trial's forecast, over the PID's zero, where that is close enough to compare."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class OdorVerdict:
 
     @property
     def is_measurable(self) -> bool:
-        return self.reading.peak_v >= _MEASURABLE * self.reading.detection_limit_v
+        return self.reading.peak_v >= MEASURABLE * self.reading.detection_limit_v
 
     @property
     def disagrees(self) -> bool:
@@ -80,9 +84,31 @@ def check_odor(
         return OdorVerdict(reading, problem, advice)
     if _goes_on(volts[odor.stop + _WASHOUT_TICKS // 2 :] - rest_v, reading):
         return OdorVerdict(reading, LATE_ODOR, _STUCK_VALVE)
-    if level is None or max(level.peak_v, reading.peak_v) < _MEASURABLE * limit_v:
+    if level is None:
         return OdorVerdict(reading)
-    return _compare(name, reading, level)
+    verdict = _compare(name, reading, level)
+    if verdict.problem is None and level.trace is not None:
+        clean_air = slice(max(odor.start - _STRETCH_TICKS, 1))  # the vial may open early
+        zero_v = np.median(volts[clean_air] - level.trace[clean_air])
+        if share := _worst_stretch(volts - zero_v, level.trace, limit_v):
+            problem = f"{name} read {share:.2f} times the expected level for a while"
+            return OdorVerdict(reading, problem, level=verdict.level)
+    return verdict
+
+
+def _worst_stretch(measured: Array, forecast: Array, limit_v: float) -> float | None:
+    """The reading over the forecast in a stretch that is far off, as in a draught; else None."""
+    n = min(len(measured), len(forecast))
+    window = np.full(_STRETCH_TICKS, 1 / _STRETCH_TICKS)
+    got, wanted = (np.convolve(values[:n], window, "same") for values in (measured, forecast))
+    # A small error in timing is a large one on a steep edge.
+    near = sliding_window_view(np.pad(wanted, _TIMING_TICKS, "edge"), 2 * _TIMING_TICKS + 1)
+    outside = np.abs(got - np.clip(got, near.min(axis=1), near.max(axis=1)))
+    excess = outside / (_WORST_STRETCH * wanted.clip(0) + 0.05 * wanted.max() + limit_v)
+    worst = int(excess.argmax())
+    if excess[worst] <= 1:
+        return None
+    return max(float(got[worst] / max(wanted[worst], limit_v)), 0.001)
 
 
 def _goes_on(after_v: Array, reading: PidReading) -> bool:

@@ -15,7 +15,9 @@ from .identify import Play, UnrelatedError, identify, probe
 from .response import Response
 
 _REFITS = 5  # then the model stays as it is, so that a late trial costs no more than an early
-_ODD_MISFIT = 0.05
+_ODD_MISFIT, _ODD_DIP = 0.05, 0.1
+_MOST_MADE_UP = 0.12  # of the level at that time; the rest of a shortfall may be the PID's
+_STRETCH_S = 0.05
 _VIAL_WANDER = 0.007  # the SD of a vial's strength from play to play, beside its fading
 _MOST_REMEMBERED_SAMPLES = 10_000_000
 _LEAST_SAMPLES = 20
@@ -44,7 +46,8 @@ class Tuner:
             sd=self._wander + 3e-4,
         )
         self._habits: dict[Hashable, _Habit] = {}
-        self._misfits: dict[Hashable, float] = {None: 0.0}  # None has that of the latest play
+        # Each key's last misfit and deepest dip. None has those of the latest play.
+        self._misfits: dict[Hashable, tuple[float, float]] = {None: (0.0, 0.0)}
         self._since_seen = 0.5  # a play's strength is that at its middle
 
     def strength(self, command: Array | None = None) -> float:
@@ -104,7 +107,8 @@ class Tuner:
         expected = (response.predict(command) + self._leftover(key))[usable]
         strength = float(rise[usable] @ expected / (expected @ expected + 1e-300))
         misfit = _misfit(rise[usable], strength, expected)
-        if self._valved and self._is_freak(misfit, key):
+        dip = self._deepest_dip(rise[usable] / max(strength, 1e-3), expected)
+        if self._valved and self._is_freak(misfit, dip, key):
             return
         if refit := key is not None and self._refits < _REFITS:
             trusted = self._where_model_holds(command)
@@ -126,11 +130,27 @@ class Tuner:
         if key is not None and again:
             self._remember(key, command, even)
 
-    def _is_freak(self, misfit: float, key: Hashable | None) -> bool:
-        """A wrong shape must come twice. Making up for a draught at the PID would overdose."""
-        before = self._misfits.get(key, self._misfits[None])
-        self._misfits[key] = self._misfits[None] = misfit
-        return misfit > max(_ODD_MISFIT, 2 * before)
+    def _is_freak(self, misfit: float, dip: float, key: Hashable | None) -> bool:
+        """Ignore an outlying shape unless it comes again. A draught at the PID does not."""
+        last_misfit, last_dip = self._misfits.get(key, self._misfits[None])
+        self._misfits[key] = self._misfits[None] = misfit, dip
+        return misfit > max(_ODD_MISFIT, 2 * last_misfit) or dip > max(_ODD_DIP, 2 * last_dip)
+
+    def _deepest_dip(self, measured: Array, expected: Array) -> float:
+        """The largest shortfall of any brief stretch, as a share of the level there."""
+        from scipy.ndimage import uniform_filter1d
+
+        size = max(round(_STRETCH_S * self.response.rate_hz), 1)
+        shortfall = uniform_filter1d(expected - measured, size)
+        return float(np.max(shortfall / self._level_near(expected)))
+
+    def _level_near(self, expected: Array) -> Array:
+        from scipy.ndimage import maximum_filter1d
+
+        size = max(round(_STRETCH_S * self.response.rate_hz), 1)
+        return np.asarray(
+            np.maximum(maximum_filter1d(expected, size), 0.1 * expected.max() + 1e-300)
+        )
 
     def _where_model_holds(self, command: Array) -> Array:
         """1, or NaN just after a vial shuts, which cuts the odor faster than a controller can."""
@@ -170,8 +190,11 @@ class Tuner:
         """What the model misses each time that this waveform plays."""
         if (habit := self._habits.get(key)) is None:
             return 0.0
-        response = self.response
-        return _denoised(habit.measured - response.offset - response.predict(habit.command))
+        predicted = self.response.predict(habit.command)
+        missed = _denoised(habit.measured - self.response.offset - predicted)
+        if self._valved:
+            return np.asarray(np.maximum(missed, -_MOST_MADE_UP * self._level_near(predicted)))
+        return missed
 
 
 def _misfit(rise: Array, strength: float, expected: Array) -> float:

@@ -53,7 +53,7 @@ class Vials:
     def identify(self, vial: str, probe: Program, volts: Array, flow: float, time_s: float) -> None:
         """Raises if the probe tells nothing, disagrees, or puts the protocol out of reach."""
         command = self._commanded(probe, vial)
-        tuner = Tuner(command, volts, TICK_HZ, valved=True)
+        tuner = Tuner(command, self._until_cut(probe, volts), TICK_HZ, valved=True)
         response, level = tuner.response, 0.7 * command.max()
         if (found := response.steady(level) / level) <= 0:
             raise UnrelatedError("the PID fell")
@@ -94,6 +94,10 @@ class Vials:
         for vial in shares:
             command = self._commanded(sent.played, vial)[window]
             trace[window] += self.tuners[vial].forecast(command, sent.asked.key)
+        if self._layout.final_valve is not None:
+            delay = ticks(self.tuners[self.main_vial(sent)].response.rise_s(0.01))
+            is_open = shaping.rows_of(sent.played)[:, self._layout.final_valve]
+            trace *= np.pad(is_open, (delay, 0))[: len(trace)]
         return trace
 
     def main_vial(self, sent: Sent) -> str:
@@ -132,7 +136,8 @@ class Vials:
         if sent.tuning == "level":
             self.tuners[main].learn_strength(commands[main], reading.ratio, reading.relative_sd)
         else:
-            own = volts[window] - sum(self.tuners[vial].answer(commands[vial]) for vial in others)
+            own = self._until_cut(sent.played, volts)[window]
+            own = own - sum(self.tuners[vial].answer(commands[vial]) for vial in others)
             again = self._needs.repeats[key] > 1
             self.tuners[main].learn(commands[main], own, None if others else key, again=again)
         for vial in shares:
@@ -153,6 +158,8 @@ class Vials:
     def tail(self, played: Program) -> Array:
         """What a program that has just ended will go on giving."""
         tail = np.zeros(TAIL_TICKS)
+        if self._rig.final_valve:
+            return tail
         for vial in set(played.vials) & self.tuners.keys():
             command = np.pad(self._commanded(played, vial)[-TAIL_TICKS:], (0, TAIL_TICKS))
             tail += self.tuners[vial].answer(command)[-TAIL_TICKS:]
@@ -160,6 +167,13 @@ class Vials:
 
     def _commanded(self, program: Program, vial: str) -> Array:
         return shaping.commanded(program, vial, self._rig, self._layout)
+
+    def _until_cut(self, played: Program, volts: Array) -> Array:
+        """NaN wherever a final valve has cut the odor off, which a tuner's model cannot do."""
+        if self._layout.final_valve is None:
+            return volts
+        is_open = shaping.rows_of(played)[: len(volts), self._layout.final_valve] > 0
+        return np.where(np.maximum.accumulate(is_open) & ~is_open, np.nan, volts)
 
     def _strength(self, vial: str) -> float:
         return self._probed_strength[vial] * self.tuners[vial].strength()

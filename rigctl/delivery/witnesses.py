@@ -25,6 +25,7 @@ USUAL_CAPACITY_SCC = 3200
 _DIMMEST_LAMP, _BRIGHTEST_LAMP = 0.5, 1.15
 _FASTEST_LAMP_LOSS_PER_S = 0.05 / 600
 _MOST_RECOVERY = 1.15  # of a vial that has rested, over its weakest in this run
+_MOST_REFILL, _MOST_UNCONFIRMED_REFILL = 2.0, 1.5  # of a vial, over its start in the session
 _FALL_TO_CONFIRM = 0.05
 _FLOW_NOISE = 0.03
 _VIALS_THAT_SHOW_THE_LAMP = 3
@@ -78,6 +79,8 @@ class Witnesses:
         self.first_trials: dict[str, tuple[str, float]] = {}
         """As in `History`."""
         self.vials: dict[str, VialState] = {}
+        self._may_have_begun_used: set[str] = set()
+        self._drawn_by_hand_scc: dict[str, float] = {}
         for vial in vials:
             fresh = calibration.strength(vial)
             state = self.vials[vial] = VialState(fresh, fresh, 0.0)
@@ -88,6 +91,9 @@ class Witnesses:
                 self.volts[vial] = volts
             elif is_unchanged(vial) and known.volts.get(vial):
                 self.volts[vial] = known.volts[vial] * gain_change
+                state.fresh = known.fresh.get(vial, fresh)
+                if not stores_ppm and state.strength < (1 - self._tolerance) * state.fresh:
+                    self._may_have_begun_used.add(vial)  # so a refill may take it above its start
                 if vial in known.first_trials:
                     self.first_trials[vial] = known.first_trials[vial]
 
@@ -147,6 +153,12 @@ class Witnesses:
             least, most = less * vial.strength, more * vial.strength
         else:
             least, most = less * vial.strength, more * vial.fresh
+            if name in self._may_have_begun_used:
+                most = vial.fresh * (
+                    _MOST_REFILL if self.has_reference else _MOST_UNCONFIRMED_REFILL
+                )
+        if vial.first is None:
+            least *= math.exp(-self._drawn_by_hand_scc.get(name, 0) / USUAL_CAPACITY_SCC)
         # The ceiling on the flows keeps the dose safe, but a dim lamp would spoil stored ppm.
         if self._stores_ppm and not self.has_reference:
             least = max(least, less * vial.fresh * math.exp(-vial.drawn_scc / USUAL_CAPACITY_SCC))
@@ -155,7 +167,7 @@ class Witnesses:
     def check_fading(self, name: str, time_s: float) -> None:
         """Raises if a vial has fallen further than the gas drawn through it explains."""
         vial = self.vials[name]
-        if vial.strength < self.strength_range(name)[0] * (1 + self._tolerance / 4):
+        if vial.first is not None and vial.strength < self.strength_range(name)[0]:
             raise DisagreementError(
                 f'"{name}" reads {vial.strength / vial.fresh:.0%} of its full strength, which the '
                 "gas drawn does not explain. The run has stopped before the next odor. "
@@ -173,6 +185,8 @@ class Witnesses:
         vial = self.vials[name]
         if vial.first is None:
             vial.first = vial.at_last_reference = strength
+            if name in self._may_have_begun_used:
+                vial.fresh = max(vial.fresh, strength)
             still_missing_scc = USUAL_CAPACITY_SCC * math.log(max(vial.fresh / strength, 1))
             vial.drawn_scc = min(vial.drawn_scc, still_missing_scc)  # it may have been refilled
         vial.strength, vial.weakest = strength, min(vial.weakest, strength)
@@ -181,6 +195,11 @@ class Witnesses:
     def draw(self, drawn_scc: dict[str, float]) -> None:
         for name in drawn_scc.keys() & self.vials.keys():
             self.vials[name].drawn_scc += drawn_scc[name]
+
+    def draw_by_hand(self, drawn_scc: dict[str, float]) -> None:
+        """Gas that went through the vials before this run, with nothing to measure its effect."""
+        self.draw(drawn_scc)
+        self._drawn_by_hand_scc = drawn_scc
 
     def follow_common_fall(self, time_s: float) -> None:
         """Without a reference: a slow fall that the vials of a panel share is the lamp's."""
@@ -212,6 +231,7 @@ class Witnesses:
             first_trials={
                 name: first for name, first in self.first_trials.items() if name in vials
             },
+            fresh={name: self.vials[name].fresh for name in vials},
             strength={name: self.vials[name].strength for name in vials},
             drawn_scc={name: self.vials[name].drawn_scc for name in vials},
         )
@@ -229,7 +249,7 @@ class Witnesses:
             reference = "No reference puff tells the PID's sensitivity."
         gas = f'{vial.drawn_scc:.1f} scc have been drawn through "{name}".'
         if low:
-            causes = "a weak or spent vial, a leak, or the PID's inlet, lamp or gain switch"
+            causes = "a weak or spent vial, a leak, sticky tubing, or the PID's inlet, lamp or gain"
         else:
             causes = "a vial that was mixed too strong or has warmed up, or the PID's gain switch"
         if self.lamp_has_fallen and not low and vial.first is None:
@@ -274,7 +294,8 @@ class Witnesses:
         if pid and pid.ppm_per_v is not None:
             label = f', or the headspace_ppm of "{name}"' if name else ""
             return (
-                f"{text}If the rig is right as it is, correct the PID's ppm_per_v or gain{label}."
+                f"{text}If the rig is right as it is, correct the PID's ppm_per_v{label}. If "
+                "completed trials used the old value, record a new session."
             )
         if self._calibration.full_volts(name) if name else self._calibration.reference[0]:
             return f"{text}If the rig is right as it is, run `rigctl commission calibration` first."

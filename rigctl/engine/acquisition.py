@@ -170,6 +170,12 @@ class Acquisition:
         row[list(changes)] = list(changes.values())
         self._loop.sequencer.set_manual(row, self._loop.measured())
 
+    def on_take_drawn_gas(self) -> dict[str, float]:
+        """By vial, the gas that manual control has drawn since this was last asked."""
+        drawn_scc = dict(self._loop.drawn_by_hand_scc)
+        self._loop.drawn_by_hand_scc.clear()
+        return drawn_scc
+
     def on_wake_after(self, n_ticks: int) -> None:
         self._wake_at = self._loop.sequencer.played + n_ticks
 

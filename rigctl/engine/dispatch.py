@@ -94,23 +94,29 @@ class Dispatcher:
 
     def _finish(self) -> None:
         schedule = self.schedule
-        if self._job.measures_rig or not schedule.given_up:
+        if self._job.measures_rig:
             self._tell("finish")
-        elif not schedule.n_good:
+        elif schedule.given_up and not schedule.n_good:
             raise RunError(f"No trial with odor was completed. {self._why_bad()}")
-        else:
+        elif schedule.given_up:
             lost = counted(schedule.given_up, "planned trial")
-            self._tell(
-                "finish", FinishReason.INCOMPLETE, f"{lost} stayed bad; --resume tries again."
-            )
+            message = f"{lost} stayed bad; --resume tries again.{self._if_undetectable()}"
+            self._tell("finish", FinishReason.INCOMPLETE, message)
+        elif not schedule.has_completed:
+            self._tell("finish", FinishReason.INCOMPLETE, "Every trial was skipped.")
+        else:
+            self._tell("finish")
 
     def _why_bad(self) -> str:
         problems = Counter(p for trial in self.schedule.bad_in_a_row for p in trial.problems)
         commonest = "; ".join(problem for problem, _ in problems.most_common(3))
-        text = f"In them, {commonest}.\nPut that right, and continue with --resume."
-        if self._odor_was_missing:
-            text += " If the PID cannot see an odor, give its vial `detectable = false`."
-        return text
+        way_out = f"Put that right, and continue with --resume.{self._if_undetectable()}"
+        return f"In the bad ones, {commonest}.\n{way_out}"
+
+    def _if_undetectable(self) -> str:
+        if not self._odor_was_missing:
+            return ""
+        return " If the PID cannot see an odor, give its vial `detectable = false`."
 
     def _pass_on_alarms(self) -> None:
         while self._courier and self._courier.alarms:

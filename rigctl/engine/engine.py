@@ -122,6 +122,10 @@ class Engine(Connection):
         return self.start(protocol, out, **options).wait()
 
     def start_job(self, todo: job.Job, subject: Subject) -> Run:
+        self._require_idle()
+        by_hand = self._history.drawn_by_hand_scc
+        for vial, scc in result(self._crew.source.ask("take_drawn_gas")).items():
+            by_hand[vial] = by_hand.get(vial, 0) + scc
         todo = replace(todo, rig_history=self._history)
         streams = Calibration(self.rig).streams(
             self._crew.streams, todo.plan.needs.v_per_ppm(self.rig)

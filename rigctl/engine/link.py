@@ -10,10 +10,12 @@ import math
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import IO, Any
@@ -22,6 +24,8 @@ from rigctl.errors import RigctlError, RunError, explain
 
 from . import termination
 
+_spawned: "weakref.WeakSet[subprocess.Popen[bytes]]" = weakref.WeakSet()
+
 
 def spawn(module: str) -> "subprocess.Popen[bytes]":
     """Start `python -m module` where Ctrl-C does not reach it, and a lab's files shadow nothing."""
@@ -29,7 +33,7 @@ def spawn(module: str) -> "subprocess.Popen[bytes]":
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -37,6 +41,20 @@ def spawn(module: str) -> "subprocess.Popen[bytes]":
         start_new_session=True,
         creationflags=flags,
     )
+    _spawned.add(process)
+    return process
+
+
+def _let_go_of_workers() -> None:
+    """In a forked child. While it holds a worker's pipe, that cannot see its supervisor die."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        for process in _spawned:
+            if process.stdin and not process.stdin.closed:
+                os.dup2(nowhere.fileno(), process.stdin.fileno())
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_of_workers)
 
 
 def _messages(pipe: IO[bytes]) -> Iterator[Any]:
@@ -199,6 +217,7 @@ def serve(work: Callable[[Supervisor], None]) -> None:
     """A worker's main function."""
     # A logout signals every process at once. A worker still ends only when its supervisor has.
     termination.on_signals(lambda number: None)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     supervisor = Supervisor()
     try:
         work(supervisor)

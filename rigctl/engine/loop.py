@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Loop:
         self.parked = True
         """Whether the outputs are still as a stop left them."""
         self.clock_started = 0
+        self.drawn_by_hand_scc: defaultdict[str, float] = defaultdict(float)
         self._lead = ticks(rig.daq.output_lead_s)
         self._block = _REAL_TIME_BLOCK_TICKS
         if clock.stepped:
@@ -240,6 +242,8 @@ class Loop:
             self._rings[EXPOSURES].write(
                 self.recorder.seconds(middles) if self.recorder else middles
             )
+        if not self.sequencer.trials:
+            self._count_gas(rows)
         self._rings[CONTROL].write(control)
         self._rings[ANALOG].write(counts)
         if self.recorder:
@@ -247,6 +251,13 @@ class Loop:
                 self.recorder.watch(trial, tick, means, control)
         self.take_spikes()
         self.conclude()
+
+    def _count_gas(self, rows: Array) -> None:
+        layout = self._hardware.layout
+        for vial, column in layout.vials.items():
+            if rows[-1, column]:
+                sccm = rows[-1, layout.flows[self._hardware.rig.line_of(vial)]]
+                self.drawn_by_hand_scc[vial] += float(sccm) * len(rows) / (60 * TICK_HZ)
 
     def _fetch(self) -> None:
         assert self._hardware.camera

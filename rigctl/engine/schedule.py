@@ -1,7 +1,7 @@
 """Which planned trial goes next: in order, with bad and redone trials put back in front."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rigctl.delivery.program import Program
 from rigctl.model.events import TrialRecord
@@ -13,7 +13,7 @@ class Schedule:
         programs: Iterator[Program],
         conditions: Sequence[str],
         max_replacements: int,
-        earlier: Iterable[TrialRecord],
+        earlier: Sequence[TrialRecord],
     ) -> None:
         """`conditions` is by planned trial. `earlier` holds those of a session being resumed."""
         self._conditions = conditions
@@ -23,6 +23,7 @@ class Schedule:
         self.settled = set(done)
         """The planned trials that get no further try."""
         self.given_up = 0
+        self.has_completed = any(trial.status == "completed" for trial in earlier)
         self.n_good = 0
         """The completed trials of this run, without blanks."""
         self.bad_in_a_row: list[TrialRecord] = []
@@ -60,6 +61,7 @@ class Schedule:
         return program
 
     def record(self, trial: TrialRecord) -> None:
+        self.has_completed |= trial.status == "completed"
         if trial.status == "bad":
             self.bad_in_a_row.append(trial)
         elif trial.status == "completed" and not trial.blank:

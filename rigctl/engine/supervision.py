@@ -1,6 +1,7 @@
 """A connected rig's lock, processes and faults. It outlives the object that the user holds."""
 
 import logging
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -50,7 +51,7 @@ def claim(stack: ExitStack, rig: Rig, *, sim: bool, **options: Any) -> Backend |
 
 class Supervision:
     def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+        self._rig, self._pid = rig, os.getpid()
         self.backend: Backend | None = None
         self.devices: dict[str, Any] = {}
         self.run: Run | None = None
@@ -148,7 +149,7 @@ class Supervision:
 
     def abandon(self) -> None:
         """Close a connection that its program has dropped, or has left open as it ends."""
-        if self.closed:
+        if self.closed or os.getpid() != self._pid:  # a forked child owns nothing
             return
         if threading.current_thread() is threading.main_thread():
             self._close_abandoned()

@@ -10,14 +10,16 @@ PPM_PER_UNIT = {"ppm": 1.0, "ppmv": 1.0, "ppb": 1e-3, "ppbv": 1e-3}
 # These need more than a header tells to become ppm in air. "ppt" is per thousand or per trillion.
 _OTHER_UNITS = re.compile(
     r"%|‰|ppt|pptv|ppq|percent|percentage|pct|svp|[mμunp]?mol|[mμun]?molar|[mμunp]m|[mμun]g|[mμun]l"
-    r"|sccm|slpm|lpm|[mμu]v|volts?|pa|kpa|torr|dilution|fraction|log|log10"
+    r"|sccm|slpm|lpm|[mμu]v|volts?|pa|kpa|torr|dilution|fraction"
 )
 
 
 def words(header: str) -> list[str]:
     """In lower case. "Ramp500PPB" and "ramp_500_ppb" both give "ramp", "500" and "ppb"."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
-    return re.findall(r"[^\W\d_]+|\d+|[%‰]", spaced.casefold())
+    text = re.sub(r"parts?[ _-]*per[ _-]*([mbt])r?illion", r" pp\1 ", spaced.casefold())
+    text = re.sub(r"(pp[mbt]v?)(?![^\W\d_])", r" \1", text)
+    return re.findall(r"[^\W\d_]+|\d+|[%‰]", text)
 
 
 def names_a_unit(header: str) -> bool:
@@ -39,6 +41,8 @@ def ppm_per_value(file: str, header: str, stated_unit: str | None) -> float:
             factors.add(PPM_PER_UNIT[word])
         elif _OTHER_UNITS.fullmatch(word):
             is_other = True
+        elif word in ("log", "ln", "lg"):
+            raise InputError(f'{file}: "{header}" seems to hold logarithms. {way_out}')
     if stated_unit:
         factors.add(PPM_PER_UNIT[stated_unit.casefold()])
     is_unclear = not stated_unit and (is_other or levels - (factors or {1.0}))

@@ -19,7 +19,10 @@ _COLUMNS = dict.fromkeys(_ODOR, "odor") | {key: key for key in (*_NUMBERS, "mixe
 _COLUMNS |= dict.fromkeys(("class", "chemical_class", "functional_group"), "chemical_class")
 _COLUMNS |= dict.fromkeys(PPM_PER_UNIT, "ppm")
 _COLUMNS |= {f"headspace_{unit}": "headspace_ppm" for unit in PPM_PER_UNIT}
-_DOSE = re.compile(r"conc|dilut|ppm|ratio$|(^|_)(dos(e|es|age|is)|amount|strength|level|intensity)")
+_DOSE = re.compile(
+    r"conc|dilut|ppm|ratio$|(^|_)(dos(e|es|age|is)|amount|strength|level|intensity)"
+    r"|(^|_)(dil|diln|[vw]_?v)($|_)"
+)
 # Columns that describe the chemical, and have a unit though they give no dose.
 _PROPERTY = re.compile(r"purity|weight|(^|_)(mw|vp)($|_)|mass|pressure|density|log_?p|solubility")
 _BLANK_CLASSES = ("blank", "solvent")
@@ -31,6 +34,8 @@ def read_panel(path: str, sheet: str | None = None) -> Panel:
     if len(frame) > MAX_ROWS:
         raise InputError(f"{path} has {len(frame):,} rows, but a panel may have {MAX_ROWS:,}.")
     columns = _columns(path, list(frame.columns))
+    if not columns.keys() & {"dilution", "ppm"}:
+        _refuse_unnamed_dose(path, frame, columns)
     stimuli: list[Stimulus] = []
     ends: list[Stimulus] = []
     blanks = set()
@@ -111,6 +116,19 @@ def _columns(path: str, headers: list[str]) -> dict[str, int]:
             f'{path} needs a column headed "odor". Its headers are: {", ".join(headers)[:200]}.'
         )
     return found
+
+
+def _refuse_unnamed_dose(path: str, frame: Any, columns: dict[str, int]) -> None:
+    """Whatever its header, a column of small fractions in a panel without doses is likely one."""
+    for k, header in enumerate(frame.columns):
+        name, cells = _plain(header), frame.iloc[:, k].dropna()
+        is_explained = k in columns.values() or name.startswith("note") or _PROPERTY.search(name)
+        is_fractions = len(cells) and cells.dtype.kind == "f" and cells.between(0, 0.5).all()
+        if is_fractions and cells.any() and not is_explained:
+            raise InputError(
+                f'{path}: "{header}" looks like a dose. Name it "dilution", or "note" if it is '
+                "only for you."
+            )
 
 
 def _is_empty(cell: Any) -> bool:

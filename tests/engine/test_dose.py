@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,7 +210,7 @@ def test_a_run_that_got_nothing_fails_and_one_that_got_part_is_incomplete(bench,
         "--speed", "max", "--fault", "empty-vial@0", "--max-trials", "1"
     ).finish()
     assert (code, rigctl.open_session(fly.out).finish_reason) == (1, "fault")
-    assert "No trial with odor was completed. In them, no odor arrived" in errors
+    assert "No trial with odor was completed. In the bad ones, no odor arrived" in errors
     code, errors = fly.launch("--speed", "max", "--fault", "dead-pid@6.5", "--resume").finish()
     assert (code, rigctl.open_session(fly.out).finish_reason) == (3, "incomplete")
     assert "1 planned trial stayed bad" in errors
@@ -323,3 +324,75 @@ def test_a_stuck_valve_and_an_empty_vial_show_in_every_starter_panel(
     with_odor = [trial for trial in rigctl.open_session(out).trials if not trial.blank]
     # A final valve sticks as it first opens, which only the next trial can show.
     assert sum(trial.status == "completed" for trial in with_odor) <= (fault == "stuck-valve")
+
+
+@pytest.mark.parametrize(("low", "for_s"), [(0.5, 0.3), (0.1, 0.1), (0.75, 0.3), (0.1, 0.02)])
+def test_a_draught_at_the_pid_is_never_made_up_for(calibrated, out, low, for_s):
+    faults = [f"pid-lamp={low}@19.8", f"pid-gain={1 / low}@{19.8 + for_s}"]
+    session = rigctl.run(Staircase(repeats=3, interval_s=2), calibrated, out, faults=faults, **SIM)
+    assert session.trials[0].odor_on_s < 19.8 < session.trials[0].odor_on_s + 1.5
+    assert (session.trials[0].status == "bad") == (for_s >= 0.1 and low <= 0.5)
+    (true,) = true_ppm(session)
+    for trial in session.trials:
+        first_step = true[round(1000 * trial.odor_on_s) :][:1900]
+        assert first_step.max() < 1.2 * 40
+
+
+def test_a_pid_that_fails_late_in_a_trial_spoils_it(calibrated, out):
+    steps = Staircase(repeats=1, interval_s=2)
+    with pytest.raises(RunError):
+        rigctl.run(steps, calibrated, out, faults=["pid-lamp=0.3@28.5"], **SIM)
+    first = rigctl.open_session(out).trials[0]
+    assert first.odor_off_s - 1.5 < 28.5 < first.odor_off_s
+    assert "for a while" in first.problems[0]
+
+
+def test_a_weak_odor_is_compared_as_closely_as_its_noise_allows(mouse_rig, out):
+    rig = rigctl.load_rig(mouse_rig, {"sensors.pid.ppm_per_v": 40})
+    weak = PANEL.model_copy(update={"dilutions": [0.008], "blanks_per_block": 0})
+    assert "near the PID's noise" in rigctl.check(weak, rig).cautions[0]
+    with pytest.raises(RunError, match=r"read 0\.[45]\d times"):
+        rigctl.run(weak, rig, out, faults=["pid-gain=0.5@0"], **SIM)
+    assert rigctl.open_session(out).trials_completed == 0
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_tuned_pulses_pass_through_serial_controllers_and_a_final_valve(mouse_rig, out, seed):
+    rig = rigctl.load_rig(mouse_rig, {"sensors.pid.ppm_per_v": 40, "camera": None})
+    series = ConcentrationSeries(odor="hexanal", levels_ppm=[4, 18], repeats=3, interval_s=1)
+    session = rigctl.run(series, rig, out, **SIM | {"seed": seed})
+    assert (session.trials_completed, len(session.trials)) == (6, 6)
+    assert_dose_and_stored_ppm_are_right(session, 18)
+
+
+def test_a_standard_that_has_changed_alone_fails_the_calibration(calibrated, tmp_path):
+    rig = shutil.copy(calibrated, tmp_path)
+    wrong = {"faults": ["reference-strength=2.5@0"], **SIM}
+    assert rigctl.commission(rig, "calibration", **wrong).passed  # with nothing to compare it with
+    with pytest.raises(InputError, match="A standard that is too strong"):
+        rigctl.check(STEPS, rig, sim=True)
+    shutil.rmtree(tmp_path / "rig.commissioning")
+    shutil.copytree(records.folder(Path(calibrated)), tmp_path / "rig.commissioning")
+    (record,) = rigctl.commission(rig, "calibration", **wrong).records
+    assert "the other vials read as before" in record.findings[-1].text
+
+
+def test_odor_that_was_given_by_hand_explains_a_faded_vial(calibrated, out):
+    with rigctl.connect(rigctl.load_rig(calibrated, {"daq.rate_hz": 2000}), **SIM) as rig:
+        rig.set_flow("odor", 250)
+        for _ in range(2):
+            rig.puff("acetone", 70)
+            rig.wait(1)
+        session = rig.run(STEPS, out, max_trials=1)
+    assert true_ppm(session)[0][-6000:].max() == pytest.approx(PEAK_PPM, rel=0.06)
+
+
+def test_an_uncalibrated_vial_that_began_part_used_may_be_refilled(fly_rig, out):
+    changes = {"simulation.vial_capacity_scc": 100, "sensors.pid.reference": None}
+    used = rigctl.load_rig(fly_rig, changes | {"simulation.odors.acetone.strength": 0.8})
+    steps = STEPS.model_copy(update={"repeats": 13})
+    with pytest.raises(RunError, match="Refill the vial"):
+        rigctl.run(steps, used, out, **SIM)
+    session = rigctl.run(steps, rigctl.load_rig(fly_rig, changes), out, resume=True, **SIM)
+    assert session.finish_reason == "completed"
+    assert true_ppm(session)[1].max() < 1.15 * 0.8 * PEAK_PPM

@@ -182,3 +182,22 @@ def test_sys_exit_in_a_protocol_is_a_fault_that_ends_the_recording(bench):
         assert fly.safe_since()
         assert rig.state == "idle"
     assert rigctl.open_session(fly.out).finish_reason == "fault"
+
+
+@posix
+def test_a_killed_script_is_noticed_though_a_process_that_it_forked_lives_on(bench):
+    fly = bench("fly")
+    body = """
+        import os
+        if child := os.fork():
+            print(child, flush=True)
+            os.kill(os.getpid(), signal.SIGKILL)
+        os.closerange(1, 3)
+        time.sleep(60)
+    """
+    child = psutil.Process(int(script(fly, body).stdout))
+    try:
+        assert fly.safe_since()
+        assert child.is_running()
+    finally:
+        child.kill()

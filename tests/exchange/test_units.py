@@ -16,7 +16,17 @@ def peak_ppm(folder, header):
 
 @pytest.mark.parametrize(
     "header",
-    ["a_ppb", "ppb", "a (ppb)", "a [PPB]", "ppb_a", "a ppbv", "concPPB", "5 ppm ramp (ppb)"],
+    [
+        "a_ppb",
+        "ppb",
+        "a (ppb)",
+        "a [PPB]",
+        "ppb_a",
+        "a ppbv",
+        "aPPB",
+        "parts per billion",
+        "5 ppm ramp (ppb)",
+    ],
 )
 def test_a_waveform_in_ppb_is_played_in_ppb(tmp_path, header):
     assert peak_ppm(tmp_path, f"time_s,{header}") == pytest.approx(0.5)
@@ -35,7 +45,18 @@ def test_a_waveform_is_otherwise_in_ppm(tmp_path, header):
 
 @pytest.mark.parametrize(
     "header",
-    ["a_ppt", "a %", "percent", "a (µM)", "a_uM", "flow_sccm", "a_mV", "500ppb ramp", "ug/m3"],
+    [
+        "a_ppt",
+        "a %",
+        "percent",
+        "a (µM)",
+        "a_uM",
+        "flow_sccm",
+        "a_mV",
+        "log10_ppm",
+        "500ppb ramp",
+        "ug/m3",
+    ],
 )
 def test_a_waveform_in_another_unit_is_refused(tmp_path, header):
     with pytest.raises(InputError, match=r'end its header in "\(ppm\)"'):
@@ -60,11 +81,25 @@ def test_a_panel_takes_its_unit_from_a_second_header_row(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", ["dose", "Dose (µg)", "amount", "level", "%", "percent", "uM", "ppt", "ppm (%)"]
+    "header",
+    [
+        "dose",
+        "Dose (µg)",
+        "amount",
+        "level",
+        "%",
+        "percent",
+        "uM",
+        "ppt",
+        "ppm (%)",
+        "dil.",
+        "v/v",
+        "c",
+    ],
 )
 def test_a_panel_refuses_a_dose_that_it_cannot_use(tmp_path, header):
     with pytest.raises(InputError, match="Name it"):
-        stimulus(tmp_path, f"odor,{header}\nhexanal,2\n")
+        stimulus(tmp_path, f"odor,{header}\nhexanal,0.01\n")
 
 
 def test_a_panel_leaves_the_chemicals_properties_alone(tmp_path):
