@@ -152,7 +152,8 @@ class Courier:
                 level = levels.of_tuned(
                     sent.played, program.key, trace, vial, start_s, is_cut=is_cut
                 )
-                level = level if is_cut else replace(level, trace=trace)
+                if not is_cut:  # a vial that shuts cuts the odor sooner than the forecast says
+                    level = replace(level, trace=trace[: self._vials.shut_tick(sent)])
                 expected = replace(expected, peak_v=min(expected.peak_v, level.low * level.peak_v))
             expected = replace(expected, level=level, stop_if_missing=self._strict)
         return self._for_acquisition(sent.played, expected)

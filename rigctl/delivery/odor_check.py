@@ -32,7 +32,7 @@ class Level:
     if_high: str
     """The other readings, the likely causes and the way out."""
     trace: Array | None = None
-    """The whole trial's forecast, over the PID's zero, where that is close enough to compare."""
+    """The forecast until the vial shuts, over the PID's zero, if it is close enough to compare."""
 
 
 @dataclass(frozen=True)

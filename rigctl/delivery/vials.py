@@ -105,6 +105,10 @@ class Vials:
         shares = shaping.asked(sent.asked)
         return max(shares, key=lambda vial: shares[vial].sum() * self._volts[vial])
 
+    def shut_tick(self, sent: Sent) -> int:
+        """When the main vial shuts for the last time."""
+        return int(np.flatnonzero(self._commanded(sent.played, self.main_vial(sent)))[-1]) + 1
+
     def is_cut(self, sent: Sent) -> bool:
         """Whether a valve cuts this trial's odor in a way that its tuner knows nothing of."""
         if sent.tuning == "level":

@@ -137,7 +137,7 @@ def test_a_draught_at_the_pid_is_not_made_up_for_in_the_next_trial(fly_rig, monk
     peaks, sense = [], Pid.advance
 
     def draughty(pid, ppm, faults):
-        lost = (len(peaks) == 1) & (abs(np.arange(ppm.shape[1]) - 2000) < 35)
+        lost = (len(peaks) == 1) & (abs(np.arange(ppm.shape[1]) - 2000) < 12)
         return sense(pid, ppm * ~lost, faults)
 
     monkeypatch.setattr(Pid, "advance", draughty)
