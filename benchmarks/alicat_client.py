@@ -8,8 +8,8 @@ from contextlib import closing
 
 from alicat import FlowController
 
-from rigctl.sim.backend import Simulator
-from zoo import RIG, pseudo_terminal
+from rigctl.sim.server.backend import Simulator
+from support.zoo import RIG, pseudo_terminal
 
 
 async def set_and_poll(path, letter):

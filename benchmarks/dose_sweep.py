@@ -18,7 +18,8 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 import rigctl
 from rigctl.config.layout import Layout
-from rigctl.delivery import plan, shaping
+from rigctl.delivery import plan
+from rigctl.delivery.compile import shaping
 from rigctl.errors import InputError, RunError
 from rigctl.protocols import (
     ConcentrationSeries,
@@ -29,7 +30,7 @@ from rigctl.protocols import (
     WhiteNoise,
 )
 from rigctl.report import truth
-from rigs import drawn_path
+from support.rigs import drawn_path
 
 HIGHEST_DOSE, WORST_STORED = 1.25, 0.15
 FIRST_ODOR_S = 2.2  # a fault before this was there from the start

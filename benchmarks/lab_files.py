@@ -8,7 +8,7 @@ from pyabf.abfWriter import writeABF1
 from scipy import ndimage, signal
 from scipy.io import savemat
 
-from simulated_mice import mice
+from support.simulated_mice import mice
 
 RATE_HZ = 10_000
 

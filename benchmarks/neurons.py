@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 
 import rigctl
-import sensilla
-from harness import watching
-from model_cells import N_LAGS, RATE_HZ, Cell
 from rigctl.analysis import lnp, spikes
 from rigctl.analysis.lnp.gain import REAL_GAIN
 from rigctl.analysis.rates import bin_spikes
 from rigctl.model.settings.neurons import LnpSettings
-from rigctl.online.lnp_model import Fit, Identification
+from rigctl.online.ephys.lnp_model import Fit, Identification
 from rigctl.protocols.starters import FLY
 from rigctl.report import truth
+from support import sensilla
+from support.harness import watching
+from support.model_cells import N_LAGS, RATE_HZ, Cell
 
 FIRST_SEED = 1000  # nothing was developed on these
 OPTIONS = {"rate_hz": RATE_HZ, "n_lags": N_LAGS}

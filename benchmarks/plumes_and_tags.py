@@ -8,36 +8,22 @@ FOLDER holds the real recordings. Simulated sessions come last, and take a few m
 import sys
 import tempfile
 import time
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas
-from scipy import signal, stats
+from scipy import signal
 
 import rigctl
 from rigctl.analysis import fly_hash
 from rigctl.analysis import navigation_code as nav
 from rigctl.analysis.plume import SHAPE_PX, Plume
-from rigctl.exchange.odor_responses import read_responses
-from rigctl.exchange.plumes import read_readings
+from rigctl.io.inputs.odor_responses import read_responses
+from rigctl.io.inputs.plumes import read_readings
 from rigctl.protocols.starters import FLY, MOUSE
+from support.information import brute_force, information
 
 WORDS = (2, 3, 4, 8, 16)
-
-
-def information(rows, cuts):
-    """H(L) - H(L | M) and H(M), from the joint distribution, with none of rigctl's code."""
-    counts = [np.bincount(np.digitize(row, cuts), minlength=len(cuts) + 1) for row in rows]
-    joint = np.array([count / count.sum() for count in counts]) / len(rows)
-    left = sum(word.sum() * stats.entropy(word, base=2) for word in joint.T if word.any())
-    return np.log2(len(rows)) - left, stats.entropy(joint.sum(axis=0), base=2)
-
-
-def brute_force(rows, n_words, penalty, candidates=None):
-    candidates = np.unique(np.concatenate(rows))[1:] if candidates is None else candidates
-    codes = (cuts for n in range(n_words) for cuts in combinations(candidates, n))
-    return max(np.dot(information(rows, cuts), (1, -penalty)) for cuts in codes)
 
 
 def exactness(n_cases=300):

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import rigctl
-from harness import Bench, watching
 from rigctl.report import truth
+from support.harness import Bench, watching
 
 RIGS = {
     "pcie": {"rig.simulation.board": "PCIe-6363"},

@@ -21,7 +21,7 @@ from PyQt5.QtWidgets import QApplication
 
 import rigctl
 from rigctl.gui.app import application
-from rigctl.gui.desk import Rehearsal
+from rigctl.gui.state.rig_state import SimulationOptions
 from rigctl.gui.window import Window
 
 
@@ -46,8 +46,8 @@ class Timed(Window):
 
 class User:
     def __init__(self, folder, speed):
-        self.window = Timed(folder / "home", Rehearsal(speed, seed=5))
-        self.window.frames, self.desk, self.costs = [], self.window.desk, {}
+        self.window = Timed(folder / "home", SimulationOptions(speed, seed=5))
+        self.window.frames, self.app_state, self.costs = [], self.window.app_state, {}
         self.window.show()
         gc.freeze()
         self._beats, self._heart = [], QTimer()
@@ -65,16 +65,24 @@ class User:
         """Keeps the worst of each name: the wait until all is drawn, the longest that the window
         could not have answered Esc (by the clock, and by its thread's CPU), and its memory.
         """
-        window, desk, loop, quiet = self.window, self.desk, QEventLoop(), []
+        window, app_state, loop, quiet = self.window, self.app_state, QEventLoop(), []
         self._beats, first = [start := clocks()], window._frames // 3
 
         def look():
             """Panels notice a change at their next refresh, so it takes four quiet frames."""
-            idle = desk.reader.idle and desk.checker.idle and desk.slow.idle and not desk.rig.doing
-            drawing = any(view._due and view.visibleRegion() for view in (window.fly, window.mouse))
+            idle = (
+                app_state.tasks.reader.idle
+                and app_state.tasks.checker.idle
+                and app_state.tasks.slow.idle
+                and not app_state.tasks.rig.doing
+            )
+            drawing = any(
+                view._due and view.visibleRegion()
+                for view in (window.analyses["ephys"], window.analyses["imaging"])
+            )
             done = idle and not drawing and window._frames // 3 > first and until()
             quiet[:] = [*quiet, clocks() - start] if done else []
-            if len(quiet) > 3 or desk.problem or not window.isVisible():
+            if len(quiet) > 3 or app_state.messages.problem or not window.isVisible():
                 loop.quit()
 
         act()
@@ -82,7 +90,7 @@ class User:
         patience.start(90_000)
         loop.exec()
         del window.after_frame
-        assert not desk.problem, desk.problem
+        assert not app_state.messages.problem, app_state.messages.problem
         assert quiet or not window.isVisible(), name
         waited_ms = (quiet[0] if quiet else clocks() - start)[0]
         held = np.diff([*self._beats, clocks()], axis=0).max(axis=0)
@@ -108,7 +116,7 @@ def heavy_rig(folder):
 
 
 def scope(user):
-    window, desk = user.window, user.desk
+    window, app_state = user.window, user.app_state
     user.do("camera on", window.rig.camera.click)
     user.wait(6)
     window.frames, start = [], time.perf_counter()
@@ -119,27 +127,29 @@ def scope(user):
     print(f"  a repaint takes {wall:.1f} ms in the median ({cpu:.1f} of CPU), 99% {slow:.1f} ms")
     print(f"  {rate:.1f} frames/s")
 
-    user.do("record", window.scope.record.click, lambda: desk.recording)
+    user.do("record", window.scope.record.click, lambda: app_state.recording)
     user.wait(1)  # the camera rests as a recording begins
-    user.do("camera on", window.rig.camera.click, lambda: desk.readings["camera.command"])
-    before, start = desk.run.elapsed_s, time.perf_counter()
+    user.do("camera on", window.rig.camera.click, lambda: app_state.rig.readings["camera.command"])
+    before, start = app_state.run.elapsed_s, time.perf_counter()
     ctypes.PyDLL(None).sleep(5)  # it keeps the interpreter's lock, so every thread freezes
-    passed = desk.run.elapsed_s - before, time.perf_counter() - start
-    user.do("record", window.scope.record.click, lambda: desk.stored)
-    session = rigctl.open_session(desk.run.path)
+    passed = app_state.run.elapsed_s - before, time.perf_counter() - start
+    user.do("record", window.scope.record.click, lambda: app_state.view.stored)
+    session = rigctl.open_session(app_state.run.path)
     print(
         f"frozen for {passed[1]:.2f} s: {passed[0]:.2f} s recorded, {len(session.gaps)} gaps, "
         f"{np.isnan(session.signal('pid')).sum()} samples missing, {len(session.frames)} frames "
         f"for {len(session.exposure_times_s)} exposures, {session.finish_reason}"
     )
-    desk.stored = None
+    app_state.view.stored = None
 
 
 if __name__ == "__main__":
     app = application()
     with tempfile.TemporaryDirectory() as scratch:
         user = User(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1.0)
-        user.do("connect", lambda: user.desk.connect_rig(heavy_rig(Path(scratch) / "rig"), True))
+        user.do(
+            "connect", lambda: user.app_state.rig.connect_to(heavy_rig(Path(scratch) / "rig"), True)
+        )
         scope(user)
         user.leave()
         print(f"the longest hold: {max(cost[1] for cost in user.costs.values()):.0f} ms")

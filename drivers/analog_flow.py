@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.parts import FlowConfig, InputName, OutputName, VoltRange
+from rigctl.core.arrays import Array
 from rigctl.devices.interfaces import AnalogInput, ClockedFlowController
 from rigctl.model.streams import Channel
 

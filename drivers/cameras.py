@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.parts import CameraConfig, FrameShape
+from rigctl.core.arrays import Array
 from rigctl.devices.interfaces import Camera
 from rigctl.errors import DeviceError, extra
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.parts import DaqConfig
+from rigctl.core.arrays import Array
 from rigctl.devices.interfaces import Daq, Pulses, Timing, Wiring
 from rigctl.devices.wire import Wire
 from rigctl.errors import DeviceError

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.parts import LineName, ValveConfig
+from rigctl.core.arrays import Array
 from rigctl.devices.interfaces import LineValves
 
 

@@ -11,12 +11,12 @@ from types import TracebackType
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QApplication
 
-from rigctl.engine import termination
-from rigctl.engine.connection import parse_speed
+from rigctl.core import termination
+from rigctl.engine.supervisor.connection import parse_speed
 from rigctl.errors import InputError, explain
 
-from .desk import Rehearsal
-from .theme import darken
+from .state.rig_state import SimulationOptions
+from .widgets.theme import darken
 from .window import Window
 
 
@@ -43,22 +43,22 @@ def main(
     if (parse_speed(speed) != 1 or faults) and rig and not sim:
         raise InputError("--speed and --fault need --sim: a real rig runs in real time.")
     app = application()
-    window = Window(rehearsal=Rehearsal(speed, faults))
+    window = Window(simulation=SimulationOptions(speed, faults))
 
     def survive(kind: type, error: BaseException, trace: TracebackType | None) -> None:
         """PyQt would abort, and a flaw in a plot would end the recording."""
         text = f"A panel failed; any recording goes on. {explain(error)}"
-        if text != window.desk.problem:
+        if text != window.app_state.messages.problem:
             traceback.print_exception(error)
-            window.desk.complain(text)
+            window.app_state.messages.complain(text)
 
     sys.excepthook = survive
     signal.signal(signal.SIGINT, lambda *_: window.quit())
     termination.on_signals(lambda number: window.quit())
     window.show()
     if rig:
-        window.desk.connect_rig(rig, sim)
+        window.app_state.rig.connect_to(rig, sim)
     if session:
-        window.desk.open(session)
+        window.app_state.view.open(session)
     gc.freeze()  # a full collection would hold up the display
     app.exec()

@@ -17,27 +17,27 @@ from PyQt5.QtWidgets import (
     QWidget,
 )
 
-from .commission import CommissionPanel
-from .desk import Desk, Rehearsal
-from .fly_view import FlyView
-from .keys import Emergency
-from .memory import Memory
-from .mouse_view import MouseView
-from .panel import Panel
-from .preview import Preview
-from .protocol_panel import ProtocolPanel
-from .review import Review
-from .rig_panel import RigPanel
-from .roi_editor import RoiEditor
-from .run_bar import RunBar
-from .run_panel import RunPanel
-from .scope import Scope
-from .spike_editor import SpikeEditor
-from .start import StartScreen, open_session
-from .subject_panel import SubjectPanel
-from .theme import GREY
-from .trial_view import TrialView
-from .widgets import Line, boxed, column, confirm
+from .panels.analysis_panel import analysis_panels
+from .panels.base import Panel
+from .panels.commission import CommissionPanel
+from .panels.preview import Preview
+from .panels.protocol_panel import ProtocolPanel
+from .panels.review import Review
+from .panels.rig_panel import RigPanel
+from .panels.roi_editor import RoiEditor
+from .panels.run_bar import RunBar
+from .panels.run_panel import RunPanel
+from .panels.scope import Scope
+from .panels.spike_editor import SpikeEditor
+from .panels.start import StartScreen, open_session
+from .panels.subject_panel import SubjectPanel
+from .panels.trial_view import TrialView
+from .state.app_state import AppState
+from .state.preferences import Preferences
+from .state.rig_state import SimulationOptions
+from .widgets.basic import Line, boxed, column, confirm
+from .widgets.keys import Emergency
+from .widgets.theme import GREY
 
 FRAME_MS = 30
 _REFRESH_FRAMES = 3
@@ -45,28 +45,37 @@ _LAYOUT_VERSION = 1
 
 
 class Window(QMainWindow):
-    def __init__(self, home: Path | None = None, rehearsal: Rehearsal | None = None) -> None:
+    def __init__(
+        self, home: Path | None = None, simulation: SimulationOptions | None = None
+    ) -> None:
         """`home` is where it keeps what it remembers."""
         super().__init__()
-        self.desk = desk = Desk(Memory(home), rehearsal or Rehearsal())
+        self.app_state = app_state = AppState(Preferences(home), simulation or SimulationOptions())
         self.bar, self.start, self.news = (
-            RunBar(desk),
-            StartScreen(desk),
+            RunBar(app_state),
+            StartScreen(app_state),
             Line("", f"color: {GREY}"),
         )
-        self.rig, self.subject = RigPanel(desk), SubjectPanel(desk)
-        self.protocol, self.run, self.review = ProtocolPanel(desk), RunPanel(desk), Review(desk)
-        self.scope, self.preview, self.trial = Scope(desk), Preview(desk), TrialView(desk)
-        self.fly, self.mouse = FlyView(desk), MouseView(desk)
-        self.spikes, self.rois = SpikeEditor(desk), RoiEditor(desk)
-        self.commission = CommissionPanel(desk)
+        self.rig, self.subject = RigPanel(app_state), SubjectPanel(app_state)
+        self.protocol, self.run, self.review = (
+            ProtocolPanel(app_state),
+            RunPanel(app_state),
+            Review(app_state),
+        )
+        self.scope, self.preview, self.trial = (
+            Scope(app_state),
+            Preview(app_state),
+            TrialView(app_state),
+        )
+        self.analyses = dict(analysis_panels(app_state))
+        self.spikes, self.rois = SpikeEditor(app_state), RoiEditor(app_state)
+        self.commission = CommissionPanel(app_state)
         self._sides: tuple[list[Panel], ...] = (
             [self.rig, self.subject, self.protocol, self.run, self.review],
             [
                 self.scope,
                 self.preview,
-                self.fly,
-                self.mouse,
+                *self.analyses.values(),
                 self.trial,
                 self.spikes,
                 self.rois,
@@ -88,7 +97,7 @@ class Window(QMainWindow):
         self._restore_geometry()
 
         self._frames, self._leaving = 0, False
-        desk.wanted.connect(self.bring)
+        app_state.wanted.connect(self.bring)
         self._timer = QTimer(self)
         self._timer.setTimerType(Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
@@ -102,7 +111,7 @@ class Window(QMainWindow):
                 self._restore_layout()
             self.docks[title].show()
             self.docks[title].raise_()
-        elif self.desk.unsaved:
+        elif self.app_state.unsaved:
             question = "The protocol has changes that are not saved."
             confirm(self, question, "Discard them, and disconnect", self._back_to_start)
         else:
@@ -111,37 +120,42 @@ class Window(QMainWindow):
     def quit(self) -> None:
         """Make the rig safe, store what was recorded, and close, without asking."""
         self._leaving = True
-        self.desk.stop()
+        self.app_state.stop()
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         assert event
-        desk = self.desk
-        if self._leaving and not (desk.engine or desk.busy):
+        app_state = self.app_state
+        if self._leaving and not (app_state.rig.engine or app_state.tasks.threads_are_busy):
             self._timer.stop()
             self.scope.silence()
-            desk.memory.settings.setValue("geometry", self.saveGeometry())
+            app_state.preferences.settings.setValue("geometry", self.saveGeometry())
             if self._sized:
-                desk.memory.settings.setValue("layout", self._area.saveState(_LAYOUT_VERSION))
+                app_state.preferences.settings.setValue(
+                    "layout", self._area.saveState(_LAYOUT_VERSION)
+                )
             self.review.drop_work()
-            desk.close()
+            app_state.close()
             self._app.removeEventFilter(self._emergency)
             for other in (*self.docks.values(), *self.findChildren(QDialog)):
                 other.close()
             return
         event.ignore()
-        reasons = ["The rig is recording, and will be stopped."] * desk.recording
-        reasons += [f'"{desk.slow.doing}" will be cancelled.'] * bool(desk.slow.doing)
-        reasons += ["The protocol has changes that are not saved."] * desk.unsaved
-        reasons += ["Some edited ROIs have not been applied."] * self.rois.unapplied
+        reasons = ["The rig is recording, and will be stopped."] if app_state.recording else []
+        if app_state.tasks.slow.doing:
+            reasons.append(f'"{app_state.tasks.slow.doing}" will be cancelled.')
+        if app_state.unsaved:
+            reasons.append("The protocol has changes that are not saved.")
+        if self.rois.unapplied:
+            reasons.append("Some edited ROIs have not been applied.")
         if reasons and not self._leaving:
             confirm(self, "\n".join(reasons), "Stop and close", self.quit)
         else:
             self.quit()
 
     def _back_to_start(self) -> None:
-        if self.desk.recording:  # it began while the question was open
+        if self.app_state.recording:  # it began while the question was open
             return
-        self.desk.disconnect_rig()
+        self.app_state.rig.close()
         self._pages.setCurrentWidget(self.start)
 
     def _tick(self) -> None:
@@ -153,13 +167,15 @@ class Window(QMainWindow):
             panel.draw()
 
     def _refresh(self) -> None:
-        desk = self.desk
-        desk.poll()
+        app_state = self.app_state
+        app_state.poll()
         self.bar.refresh()
-        self.news.setText(desk.reader.doing or desk.slow.doing or desk.news)
+        self.news.setText(
+            app_state.tasks.reader.doing or app_state.tasks.slow.doing or app_state.messages.news
+        )
         if self._leaving:
             self._leave()
-        self._other_rig.setEnabled(not (desk.recording or desk.rig.doing))
+        self._other_rig.setEnabled(not (app_state.recording or app_state.tasks.rig.doing))
         self._show_title_bars()
         if self.start.isVisible():
             self.start.refresh()
@@ -169,16 +185,16 @@ class Window(QMainWindow):
                 panel.refresh()
 
     def _leave(self) -> None:
-        desk = self.desk
+        app_state = self.app_state
 
         def stay(problem: str) -> None:
             """The user must learn that the rig could not be made safe."""
             self._leaving = False
-            desk.alarm(problem)
+            app_state.messages.alarm(problem)
 
-        if desk.engine:
-            desk.disconnect_rig(failed=stay)
-        elif not desk.busy:
+        if app_state.rig.engine:
+            app_state.rig.close(failed=stay)
+        elif not app_state.tasks.threads_are_busy:
             self.close()
 
     def _make_docks(self) -> None:
@@ -226,7 +242,7 @@ class Window(QMainWindow):
 
     def _make_menus(self) -> None:
         files, view = (self.menuBar().addMenu(title) for title in ("&File", "&View"))
-        files.addAction("&Open a session...", partial(open_session, self, self.desk), "Ctrl+O")
+        files.addAction("&Open a session...", partial(open_session, self, self.app_state), "Ctrl+O")
         self._other_rig = files.addAction("Choose &another rig...", partial(self.bring, "Start"))
         files.addAction("&Quit").triggered.connect(self.close)
         for title in self.docks:
@@ -246,17 +262,19 @@ class Window(QMainWindow):
         app = QApplication.instance()
         assert app
         self._app = app
-        self._emergency = Emergency(self.bar.stop, self.desk.stop, self.desk.complain)
+        self._emergency = Emergency(
+            self.bar.stop, self.app_state.stop, self.app_state.messages.complain
+        )
         app.installEventFilter(self._emergency)
 
     def _restore_geometry(self) -> None:
-        geometry = self.desk.memory.settings.value("geometry")
+        geometry = self.app_state.preferences.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize(1366, 700)
             self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def _restore_layout(self) -> None:
-        layout = self.desk.memory.settings.value("layout")
+        layout = self.app_state.preferences.settings.value("layout")
         if isinstance(layout, QByteArray) and self._area.restoreState(layout, _LAYOUT_VERSION):
             self._sized = True
         else:

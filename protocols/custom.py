@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, PlainSerializer, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.base import TICK_HZ, FilePath, ticks
 from rigctl.model.protocol import MAX_TRIALS, Carrier, Phase, Trial
 
@@ -51,7 +51,7 @@ class Waveform(WaveformProtocol):
         if self.function and self.duration_s:
             times = np.arange(ticks(self.duration_s)) / TICK_HZ
             return {"waveform": np.asarray(self.function(times), dtype=np.float64) + 0 * times}
-        from rigctl.exchange.waveforms import read_waveforms
+        from rigctl.io.inputs.waveforms import read_waveforms
 
         return read_waveforms(self.file or "", self.columns, self.rate_hz)
 

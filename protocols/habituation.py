@@ -72,7 +72,8 @@ class Habituation(Pulses):
         )
         yield from [exposure] * self.exposures
         for k in range(self.repeats):
-            yield from [exposure] * (k > 0)  # tops the habituation up
+            if k > 0:
+                yield exposure  # tops the habituation up
             waits = self.recovery_probes and k == self.repeats - 1
             yield probe(
                 "mixture", "after", self.recovery_interval_s if waits else self.exposure_gap_s

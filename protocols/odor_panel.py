@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from rigctl.analysis import glomeruli
 from rigctl.config.rig import Rig
-from rigctl.delivery import loadings, plumbing
+from rigctl.delivery import loadings
+from rigctl.delivery.compile import plumbing
 from rigctl.errors import InputError
 from rigctl.model.base import FilePath
 from rigctl.model.panel import BLANK, Dilution, Panel, PanelProtocol, Stimulus
@@ -53,7 +54,7 @@ class OdorPanel(Pulses, PanelProtocol):
     def whole_panel(self) -> Panel:
         read = Panel([])
         if self.panel:
-            from rigctl.exchange.panel import read_panel
+            from rigctl.io.inputs.panel import read_panel
 
             read = read_panel(self.panel, self.sheet)
         listed = [*(Stimulus(odor=odor) for odor in self.odors), *self.stimuli, *read.stimuli]

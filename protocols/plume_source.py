@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rigctl.analysis import navigation_code
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.plume import RATE_HZ, Plume, Setting
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
 from rigctl.model.base import FilePath, Settings
 
@@ -56,7 +56,7 @@ class PlumeSource(Settings):
         """Also gives times that sample the whole plume."""
         drawn = int(rng.integers(2**53))
         if self.file:
-            from rigctl.exchange.plumes import read_series
+            from rigctl.io.inputs.plumes import read_series
 
             names, times_s, columns = read_series(self.file)
             if need_s > (length_s := times_s[-1] + np.median(np.diff(times_s))) * (1 + 1e-4):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .animals.fly import Neuron
 from .dynamics import Floats
 from .faults import Faults
-from .fly import Neuron
 
 _RATE_HZ = 30000
 _HEAD_START_S = 12.345  # it was acquiring before the rig

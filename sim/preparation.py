@@ -6,12 +6,12 @@ import numpy as np
 
 from rigctl.config.rig import Rig
 
+from .animals.electrode import Electrode
+from .animals.fly import Firing, Neuron
 from .dynamics import Floats
-from .electrode import Electrode
 from .faults import Faults
-from .fly import Firing, Neuron
 from .open_ephys import OpenEphys
-from .settings import SimSettings
+from .settings.simulation import SimSettings
 from .truth import TruthLog
 
 _INJURY_HZ = 25

@@ -7,7 +7,7 @@ import numpy as np
 
 from rigctl.config.rig import Rig
 
-from .settings import SimSettings
+from .settings.simulation import SimSettings
 
 
 def settings_for(rig: Rig) -> SimSettings:

@@ -8,13 +8,13 @@ import numpy as np
 from rigctl.config.parts import PidConfig
 from rigctl.config.rig import Rig
 
-from .airflow import Airflow
+from .animals.mouse import LOGIC_HIGH_V, Mouse
 from .dynamics import Floats
 from .faults import Faults
-from .mouse import LOGIC_HIGH_V, Mouse
-from .pid import Pid
+from .physics.airflow import Airflow
+from .physics.pid import Pid
 from .preparation import Preparation
-from .settings import SimSettings
+from .settings.simulation import SimSettings
 from .truth import TruthLog
 
 _READBACK_ZERO_V = 0.01

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,19 +11,26 @@ from filelock import FileLock
 from hypothesis import settings
 
 import rigctl
-from accuracy import simulate
-from harness import Bench, until
+from rigctl.analysis.order_code import Options, Study
 from rigctl.protocols.starters import FLY, MOUSE
+from support.accuracy import simulate
+from support.harness import Bench, until
+from support.simulated_mice import mice
 
 os.environ.setdefault("PYMM_LOG_FILE", "0")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+# A background job, or one under nohup, starts with these ignored, and its children would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+if sys.platform != "win32":
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
     os.environ["RIGCTL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["RIGCTL_LOGS"] = str(tmp_path_factory.mktemp("logs"))
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +52,10 @@ def _nothing_leaks():
 def recordings():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("other laboratories' recordings are not beside the checkout")
+        missing = "other laboratories' recordings are not beside the checkout"
+        if os.environ.get("CI"):
+            pytest.fail(missing)
+        pytest.skip(missing)
     return folder
 
 
@@ -105,3 +116,13 @@ def cli(tmp_path):
         return done.stdout if ok else done.stderr.strip()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def planted():
+    return mice("odor-space", 7, sizes=(120, 90), receptor_dimensions=4)
+
+
+@pytest.fixture(scope="session")
+def planted_study(planted):
+    return Study(*planted[:2], Options(max_dims=6, landmarks=150, shuffles=50, surrogates=8))

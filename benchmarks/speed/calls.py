@@ -7,26 +7,24 @@ from timeit import timeit
 import numpy as np
 from scipy import ndimage, signal
 
-from model_cells import N_LAGS, RATE_HZ, Cell
 from rigctl.analysis import (
     bars,
     fly_hash,
     glomeruli,
     lnp,
     manifold,
-    motion,
     navigation_code,
     nmf,
     odor_path,
     order_code,
     plume,
     rates,
-    registration,
-    rois,
     sniff,
     spikes,
 )
+from rigctl.analysis.imaging import motion, registration, rois
 from rigctl.delivery import tune
+from support.model_cells import N_LAGS, RATE_HZ, Cell
 
 from . import RNG, SEED
 

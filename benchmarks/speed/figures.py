@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from simulated_mice import SIZES, write_traces
+from support.simulated_mice import SIZES, write_traces
 
 from . import SEED
 from .commands import timed

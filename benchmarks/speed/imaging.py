@@ -5,8 +5,8 @@ import numpy as np
 from scipy import fft, ndimage
 from skimage.registration import phase_cross_correlation
 
-from rigctl.analysis import motion, rois
-from rigctl.analysis.threads import one_thread
+from rigctl.analysis.imaging import motion, rois
+from rigctl.core.threads import one_thread
 
 from . import RNG, race
 

@@ -13,8 +13,8 @@ import numpy as np
 
 import rigctl
 from endurance import Monitor
-from harness import Bench
 from sniff_to_result import ODORS, noting, result_delays_ms, spread
+from support.harness import Bench
 
 from . import SEED
 

@@ -22,10 +22,10 @@ from PyQt5.QtWidgets import QFileDialog, QSplitter
 import rigctl
 from long_sessions import fly_session, late_results, mouse_session
 from rigctl.engine.rings import Ring
-from rigctl.gui import reading
 from rigctl.gui.app import application
-from rigctl.gui.scope import Camera
-from rigctl.gui.traces import Envelope, Rows
+from rigctl.gui.panels.scope import Camera
+from rigctl.gui.state import reading
+from rigctl.gui.widgets.traces import Envelope, Rows
 from rigctl.model.streams import Channel, Stream, sampled
 from window import User
 
@@ -41,26 +41,26 @@ os._exit(0)"""
 
 def prepare(user, folder, keys, what):
     """Connects to the rig in a folder, and gets a protocol ready."""
-    window, desk, panel = user.window, user.desk, user.window.protocol
+    window, app_state, panel = user.window, user.app_state, user.window.protocol
     (path := folder / "mine.toml").write_text(tomlkit.dumps(keys))
 
     def type_in():
         panel.form.locate("interval_s")[0].put(1)
         panel.form.context.changed()
 
-    user.do("connect", lambda: desk.connect_rig(folder / "rig.toml", True))
+    user.do("connect", lambda: app_state.rig.connect_to(folder / "rig.toml", True))
     for title in (*window.docks, "Protocol", "Preview"):
         user.do("show a panel", partial(window.bring, title))
-    user.do(f"{what}: load and check", partial(panel.load, path), lambda: desk.plan)
-    user.do(f"{what}: type and check", type_in, lambda: desk.plan)
-    user.do(f"{what}: save", panel.save.click, lambda: desk.plan and not desk.unsaved)
-    late = desk.plan.n_trials - 2
+    user.do(f"{what}: load and check", partial(panel.load, path), lambda: app_state.plan)
+    user.do(f"{what}: type and check", type_in, lambda: app_state.plan)
+    user.do(f"{what}: save", panel.save.click, lambda: app_state.plan and not app_state.unsaved)
+    late = app_state.plan.n_trials - 2
     user.do(f"{what}: preview a late trial", partial(window.preview.trial.setValue, late))
 
 
 def at_the_rig(user, folder, k):
     """A panel of 30 k rows. Then 2 k vials, 4 or 16 inputs at 20 kHz, and 75 k trials of noise."""
-    window, desk, bar, do = user.window, user.desk, user.window.bar, user.do
+    window, app_state, bar, do = user.window, user.app_state, user.window.bar, user.do
     rigctl.init("mouse", folder / "mouse")
     rows = [{"odor": "hexanal", "dilution": 0.02 + n / 5000} for n in range(30 * k)]
     prepare(
@@ -81,9 +81,13 @@ def at_the_rig(user, folder, k):
     window.bring("Scope")
     do("test puff", window.rig.puff.click)
     do("set a flow", window.rig.set.click)
-    do("start", bar.start.click, lambda: desk.recording)
-    do("run a first trial", partial(window.bring, "Fly"), lambda: desk.run.trials or desk.alarms)
-    assert not desk.alarms, desk.alarms
+    do("start", bar.start.click, lambda: app_state.recording)
+    do(
+        "run a first trial",
+        partial(window.bring, "Fly"),
+        lambda: app_state.run.trials or app_state.messages.alarms,
+    )
+    assert not app_state.messages.alarms, app_state.messages.alarms
     do(
         "scope: show 30 s",
         lambda: (window.bring("Scope"), window.scope.span.setCurrentText("30 s")),
@@ -94,12 +98,12 @@ def at_the_rig(user, folder, k):
     do("take a note", window.run.note.returnPressed.emit)
     do(
         "30 or 300 alarms",
-        lambda: desk.run.alarms.extend(f"Trial {n} is bad." for n in range(30 * k)),
+        lambda: app_state.rig.engine.alarms.extend(f"Trial {n} is bad." for n in range(30 * k)),
     )
     bar.acknowledge.click()
-    do("stop, until reviewed", bar.stop.click, lambda: desk.stored)
-    do("resume", lambda: desk.resume(desk.run.path), lambda: desk.recording)
-    do("stop, until reviewed", bar.stop.click, lambda: len(desk.stored.starts_s) > 2)
+    do("stop, until reviewed", bar.stop.click, lambda: app_state.view.stored)
+    do("resume", lambda: app_state.resume(app_state.run.path), lambda: app_state.recording)
+    do("stop, until reviewed", bar.stop.click, lambda: len(app_state.view.stored.starts_s) > 2)
     do("save the last 30 s", window.scope.save.click)
     do("show a panel", partial(window.bring, "Commission"))
     do(
@@ -107,18 +111,22 @@ def at_the_rig(user, folder, k):
         lambda: (window.commission.one.click(), window.commission.go.click()),
     )
     do("disconnect", bar.link.click)
-    desk.live = desk.run = None
+    app_state.view.live = app_state.run = None
 
 
 def review(user, path, view):
-    window, desk, panel = user.window, user.desk, user.window.review
+    window, app_state, panel = user.window, user.app_state, user.window.review
 
     def do(name, *args):
         user.do(f"{view.lower()}: {name}", *args)
 
     window.bring(view)
-    do("open a session", partial(desk.open, path), lambda: desk.stored and desk.stored.path == path)
-    stored = desk.stored
+    do(
+        "open a session",
+        partial(app_state.view.open, path),
+        lambda: app_state.view.stored and app_state.view.stored.path == path,
+    )
+    stored = app_state.view.stored
     n = len(stored.trials)
     for title in (view, "Trial"):
         do(f"show {title}", partial(window.bring, title))
@@ -128,20 +136,26 @@ def review(user, path, view):
 
     # The analysis cannot be hurried through a long run, so a process sends its late results.
     def arrive(n, results):
-        desk.live = replace(stored, origin="Live", results=results, trials=stored.trials[:n])
-        desk.reviewing, desk.trial = False, None
+        app_state.view.live = replace(
+            stored, origin="Live", results=results, trials=stored.trials[:n]
+        )
+        app_state.view.reviewing, app_state.view.trial = False, None
 
     window.bring(view)
     window.bring("Run")
     for late in (n - 2, n - 1, n):
-        ask = partial(desk.checker.do, late_results, path, then=partial(arrive, late))
+        ask = partial(app_state.tasks.checker.do, late_results, path, then=partial(arrive, late))
         do("live results, late in a run", ask)
-    desk.live = None
+    app_state.view.live = None
     window.bring("Review")
     window.bring("Scope")
-    do("start a replay", panel.replay.click, lambda: desk.replay.run and desk.replay.elapsed_s)
-    do("watch its first 1.5 s", lambda: None, lambda: desk.replay.elapsed_s > 1.5)
-    do("end it", panel.replay.click, lambda: not desk.replay)
+    do(
+        "start a replay",
+        panel.replay.click,
+        lambda: app_state.view.replay.run and app_state.view.replay.elapsed_s,
+    )
+    do("watch its first 1.5 s", lambda: None, lambda: app_state.view.replay.elapsed_s > 1.5)
+    do("end it", panel.replay.click, lambda: not app_state.view.replay)
     panel.reason.setText("it moved")
     panel.trials.selectRow(n - 1)
     user.wait(0.2)
@@ -152,7 +166,7 @@ def review(user, path, view):
 
 def fly_edits(window, do):
     editor = window.spikes
-    window.review.trials.selectRow(len(window.desk.stored.trials) - 1)
+    window.review.trials.selectRow(len(window.app_state.view.stored.trials) - 1)
     do("show Spikes", partial(window.bring, "Spikes"))
     do("choose spikes", partial(editor.choose, np.array([[0, -1e9], [1e9, 1e9]])))
     do("zoom them", partial(editor.trace.view.scaleBy, (0.5, 1)))
@@ -178,7 +192,9 @@ def mouse_edits(window, do):
     for n in range(5):
         do("move, erase, add an ROI", partial(editor.click, 40 * n, 0))
     do("zoom them", partial(editor.chart.view.scaleBy, (0.15, 0.15)))
-    np.save(saved := window.desk.stored.path.with_name("moved.npy"), np.roll(editor.labels, 2))
+    np.save(
+        saved := window.app_state.view.stored.path.with_name("moved.npy"), np.roll(editor.labels, 2)
+    )
     do("import ROIs", partial(editor.load, saved))
     for button in (editor.clear, editor.undo):
         do("clear, undo", button.click)
@@ -193,7 +209,7 @@ def actions(folder, k):
     user.window.findChild(QFileDialog).reject()
     for view, make in (("Fly", fly_session), ("Mouse", mouse_session)):
         # In a process, so that the memory is the window's own.
-        user.do("", partial(user.desk.checker.do, make, folder / view, k))
+        user.do("", partial(user.app_state.tasks.checker.do, make, folder / view, k))
         del user.costs[""]
         review(user, folder / view / "s.zarr", view)
     user.leave()

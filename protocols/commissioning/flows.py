@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
-from rigctl.delivery import plumbing
-from rigctl.delivery.plumbing import idle_share
-from rigctl.engine import self_test
-from rigctl.engine.commissioning import Outcome, Procedure, ended, play
-from rigctl.engine.engine import Engine
-from rigctl.model.commissioning import Curve, Finding, Graph
+from rigctl.core.arrays import Array
+from rigctl.delivery.compile import plumbing
+from rigctl.delivery.compile.plumbing import idle_share
+from rigctl.engine.diagnostics import self_test
+from rigctl.engine.supervisor.commissioning import Outcome, Procedure, ended, play
+from rigctl.engine.supervisor.engine import Engine
+from rigctl.model.commissioning import Finding
+from rigctl.model.graphs import Curve, Graph
 from rigctl.model.protocol import Phase, Trial
 from rigctl.storage.session import Session
 
@@ -34,7 +35,8 @@ class Wiring(Procedure):
                 Curve.trace(n, session.signal(n, raw=True), session.rate_hz(n)) for n in names
             )
             unit = "Flow (sccm)" if kind == "flow" else "PID (V)"
-            outcome.graphs += [Graph(title, "Time (s)", unit, curves)] * bool(curves)
+            if curves:
+                outcome.graphs.append(Graph(title, "Time (s)", unit, curves))
         return outcome
 
 

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array, robust_sd
 from rigctl.config.rig import Rig
-from rigctl.delivery import plumbing, puffs
-from rigctl.delivery.calibration import Calibration
-from rigctl.delivery.plumbing import idle_share
-from rigctl.engine.commissioning import Outcome, play
-from rigctl.engine.engine import Engine
-from rigctl.model.commissioning import Curve, Finding, Graph
+from rigctl.core.arrays import Array, robust_sd
+from rigctl.delivery.compile import plumbing, puffs
+from rigctl.delivery.compile.calibration import Calibration
+from rigctl.delivery.compile.plumbing import idle_share
+from rigctl.engine.supervisor.commissioning import Outcome, play
+from rigctl.engine.supervisor.engine import Engine
+from rigctl.model.commissioning import Finding
+from rigctl.model.graphs import Curve, Graph
 from rigctl.model.protocol import Phase, Trial
 
 from .reading import LEAST_V, NO_ODOR, OdorProcedure, Played, played
@@ -97,7 +98,8 @@ class Leak(OdorProcedure):
                 lost = -offset / slope
                 ok = bool(lost <= _LARGEST_LEAK)
                 text = f"{max(lost, 0) * rig.total_sccm:.1f} sccm go missing"
-                text += ". Tighten its cap and fittings." * (not ok)
+                if not ok:
+                    text += ". Tighten its cap and fittings."
             outcome.findings.append(Finding(f"vials.{series.vial}", ok, text))
         return outcome
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array, block_means
 from rigctl.config.rig import Rig
-from rigctl.delivery.plumbing import idle_share
-from rigctl.delivery.visibility import Visibility
-from rigctl.engine.commissioning import Procedure
+from rigctl.core.arrays import Array, block_means
+from rigctl.delivery.compile.plumbing import idle_share
+from rigctl.delivery.compile.visibility import Visibility
 from rigctl.engine.quality import flow_ratio
+from rigctl.engine.supervisor.commissioning import Procedure
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.events import TrialRecord
 from rigctl.storage.session import Session

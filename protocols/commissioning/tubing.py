@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis import odor_path
-from rigctl.analysis.arrays import block_means
-from rigctl.delivery import plumbing, puffs
-from rigctl.delivery.identify import UnrelatedError, identify
-from rigctl.delivery.needs import Need
-from rigctl.delivery.plumbing import idle_share
-from rigctl.delivery.twin import pulse_graph
-from rigctl.engine.commissioning import Outcome, play
-from rigctl.engine.engine import Engine
+from rigctl.core.arrays import block_means
+from rigctl.delivery.compile import plumbing, puffs
+from rigctl.delivery.compile.needs import Need
+from rigctl.delivery.compile.plumbing import idle_share
+from rigctl.delivery.tuning.identify import UnrelatedError, identify
+from rigctl.delivery.tuning.twin import pulse_graph
+from rigctl.engine.supervisor.commissioning import Outcome, play
+from rigctl.engine.supervisor.engine import Engine
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.commissioning import Curve, Finding, Graph
+from rigctl.model.commissioning import Finding
+from rigctl.model.graphs import Curve, Graph
 from rigctl.model.protocol import Phase, Trial
 
 from .reading import LEAST_V, NO_ODOR, OdorProcedure, Played, crossing_s, played
@@ -55,7 +56,8 @@ class CarryOver(_Tubing):
             left = float(tail[at - 200 : at + 200].mean())
             text = f"{max(left, 0):.1%} is left after {_CARRIED_AFTER_S:g} s"
             ok = left <= _MOST_CARRIED
-            text += ". Flush or replace the tubing, or lengthen the intervals." * (not ok)
+            if not ok:
+                text += ". Flush or replace the tubing, or lengthen the intervals."
             outcome.findings.append(Finding(f"vials.{vial}", ok, text))
             curves.append(Curve.trace(vial, 100 * tail[200:], start_s=0.2))
         labels = "Time since the vial shut (s)", "Odor left (%)"
@@ -84,7 +86,7 @@ class Timing(_Tubing):
         for seconds in _PULSES_S:
             pulse = Phase("pulse", seconds, odor=vial)
             preload = replace(pulse, name="preload", duration_s=2, final_valve=False)
-            phases += [preload] * bool(self.rig.final_valve) + [pulse, Phase("after", 5)]
+            phases += ([preload] if self.rig.final_valve else []) + [pulse, Phase("after", 5)]
         return Trial(vial, [*phases, Phase("gap", self.rig.vial_gap_s)])
 
     def _judge(self, trial: Played, probe: Played | None, outcome: Outcome) -> None:

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
+from rigctl.core.arrays import Array, finite, positive
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError
-
-from .arrays import Array, finite, positive
-from .threads import one_thread
 
 _WINDOW_BINS, _OVERLAP_BINS = 100, 15
 _NEAR_BINS, _FAR_SHARE = 3.0, 0.3  # a new knot is drawn near an old one, or else anywhere

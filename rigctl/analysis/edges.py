@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array
+from rigctl.core.arrays import Array
 
 
 def edges(values: Array, low: float, high: float, was_high: bool) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, finite
+from rigctl.core.arrays import Array, finite
 
 
 def deviations(trials: ArrayLike, *, rate_hz: float, bandwidth_hz: float = 30) -> Array:

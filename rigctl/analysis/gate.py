@@ -4,7 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from .arrays import Array, robust_sd
+from rigctl.core.arrays import Array, robust_sd
+
 from .sniff import Polarity, find_polarity, is_breathing, sign_of
 
 _LEVELS_S, _POLARITY_S = 2, 10

@@ -7,11 +7,11 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, block_means, finite, positive
 from rigctl.errors import InputError, suggest
 
-from . import crossings
-from .arrays import Array, block_means, finite, positive
-from .crossings import Centring, Method
+from .imaging import crossings
+from .imaging.crossings import Centring, Method
 
 MIN_FRAMES = 3
 _DRAWS, _RESAMPLES = 1000, 200
@@ -183,8 +183,8 @@ def _primacy_shares(draws: Array, size: int) -> Array:
 def _fitted(
     odor: Array, air: Array, rests: Array, times: Array, window_s: float, error_rate: float
 ) -> tuple[Array, float]:
-    from .onsets import fit_onsets  # late: SciPy is slow to load
-    from .responses import detect
+    from .imaging.onsets import fit_onsets  # late: SciPy is slow to load
+    from .imaging.responses import detect
 
     # Frames far from the window tell little, and would cost much.
     before = int(np.sum(times < 0))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, finite, positive
 from rigctl.errors import InputError
 
-from .arrays import Array, finite, positive
 from .nonlinearity import Nonlinearity
 
 GRID_POINTS = 21

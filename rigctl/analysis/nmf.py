@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, finite, positive
 from rigctl.errors import InputError
-
-from .arrays import Array, finite, positive
 
 _MOST_SAMPLES = 4000  # from which the spatial factors are learnt
 

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 from scipy import linalg, ndimage
 
-from .arrays import Array
+from rigctl.core.arrays import Array
 
 _GRID_POINTS = {1: 41, 2: 15}
 _PENALTIES = np.logspace(-2.5, 3.5, 9)

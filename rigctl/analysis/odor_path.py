@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, finite, positive
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError
 
-from .arrays import Array, finite, positive
 from .edges import edges
-from .threads import one_thread
 
 _BEFORE_S, _AFTER_S = 0.3, 3.0
 # In the order of `OdorPath`'s fields, from the delay on.

@@ -12,9 +12,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, finite, positive
 from rigctl.errors import InputError, suggest
-
-from .arrays import Array, finite, positive
 
 Setting = Literal["turbulent", "boundary"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array
+from rigctl.core.arrays import Array
 
 
 def bin_indices(times_s: Array, rate_hz: float) -> Array:
@@ -34,3 +34,10 @@ def psth(
     centres = np.arange(window_s / 2, duration_s - window_s / 2 + 1e-9, step_s)
     low, high = np.searchsorted(spikes, [centres - window_s / 2, centres + window_s / 2])
     return centres, (high - low) / (window_s * len(trials))
+
+
+def rebin(values: Array, from_hz: float, to_hz: float) -> Array:
+    """Means over bins of another rate, which need not be a whole fraction of the first."""
+    size = from_hz / to_hz
+    centres = (np.arange(int(len(values) / size + 1e-6)) + 0.5) * size - 0.5
+    return np.interp(centres, np.arange(len(values)), smooth(values, max(1, round(size))))

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array, block_means, finite, positive, robust_sd
 from rigctl.errors import InputError, suggest
 
-from .arrays import Array, block_means, finite, positive, robust_sd
 from .edges import edges
 
 SensorKind = Literal["pressure", "thermistor", "flow"]
@@ -146,7 +146,9 @@ def _polarity_of(flow: Array, rate_hz: float) -> Polarity | None:
     halves = np.array([lobes, pauses + 0.01 * rate_hz])[:, first : first + 2 * n]
     cues = np.log(halves[:, 1::2] / halves[:, ::2]).mean(axis=0)
     clear = abs(cues.mean()) > max(_CLEAR_SHAPE, 3 * cues.std() / np.sqrt(n))
-    return ("positive" if cues.mean() > 0 else "negative") if clear else None
+    if not clear:
+        return None
+    return "positive" if cues.mean() > 0 else "negative"
 
 
 def _not_recoveries(slope: Array, rises: Array, stops: Array, rate_hz: float) -> Array:

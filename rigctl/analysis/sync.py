@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from .arrays import Array
+from rigctl.core.arrays import Array
 
 _PATTERN = 4  # intervals that must agree before a pulse is recognised
 _FITTED = 100

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import finite, whole
 from rigctl.analysis.fly_hash.habituation import ALPHA, BETA, TARGET_SHARE
 from rigctl.analysis.navigation_code import Environment, Movie
 from rigctl.analysis.navigation_code.comparison import Method
 from rigctl.analysis.navigation_code.movies import JITTER_PX, Region
 from rigctl.config.files import PathLike, change_analysis
+from rigctl.core.arrays import finite, whole
 from rigctl.errors import InputError
 from rigctl.storage.session import Session
 
 if TYPE_CHECKING:
-    from rigctl.exchange.odor_responses import OdorResponses
+    from rigctl.io.inputs.odor_responses import OdorResponses
     from rigctl.report.items import Item
 
 _MOST_ODORS, _MOST_INPUTS = 2000, 5000
@@ -44,11 +44,42 @@ def read_plume(
     jitter_px: int = JITTER_PX,
     time_last: bool | None = None,
 ) -> Environment:
-    """A table, an array of samples, or a movie. A pattern such as "run*.tif" joins several runs.
+    """Read a measured plume from a table, an array of samples, or a movie.
 
-    A table has a column for each location, or else the columns `location` and `value`.
+    Parameters
+    ----------
+    source : path
+        A pattern such as "run*.tif" joins several runs. A table has a column for each location,
+        unless `location` and `value` are given.
+    location : str, optional
+        In a table with a row for each reading: the column that says where it was taken.
+    value : str, optional
+        In such a table: the column of concentrations.
+    bins : int, optional
+        Group a numeric `location` into this many.
+    background : path, optional
+        For a movie: an image without dye, which is subtracted.
+    flat : path, optional
+        For a movie: an image of even dye, which is divided by.
+    obscured : path, optional
+        For a movie: an image that marks the pixels to leave out.
+    source_level : float
+        For a movie: the corrected level at the source, which becomes 1.
+    region : tuple, optional
+        For a movie: the part to sample, in pixels, as `rigctl codes --region` takes it.
+    flow : str
+        For a movie: the way that the flow runs in the image, such as "right".
+    jitter_px : int
+        For a movie: the offset, in pixels, of the four diagonal neighbours that are sampled too.
+    time_last : bool, optional
+        Whether an array's last axis is time. Needed where its shape cannot tell.
+
+    Returns
+    -------
+    Environment
     """
-    from rigctl.exchange import arrays, plumes, variables
+    from rigctl.io.inputs import plumes
+    from rigctl.io.readers import arrays, variables
 
     text = str(source)
     path = arrays.split_source(text)[0]
@@ -84,11 +115,29 @@ def navigation_report(
     on_finding: Callable[[str], None] | None = None,
     **reading: Any,
 ) -> Path:
-    """Write the figures of Victor et al. for plumes, or what one session says about location.
+    """Write the figures of Victor et al. for plumes, or what a session says about location.
 
-    Files are read by `read_plume`, which takes `reading`. Gives the report.
+    Parameters
+    ----------
+    sources : path, Environment or Session
+        One or several plumes, or one session.
+    out : path
+        The report's folder. It must be new or empty.
+    method : str, optional
+        How information is corrected for the number of samples. Default: "recommended".
+    formats : sequence of str
+        Of the figures: "png", "svg" and "pdf". PNG is always written.
+    on_finding : callable, optional
+        Called with each finding's line of text.
+    **reading
+        Passed to `read_plume`.
+
+    Returns
+    -------
+    Path
+        The report's HTML page.
     """
-    from rigctl.report import navigation, plume_trials
+    from rigctl.report.codes import navigation, plume_trials
     from rigctl.report.folder import write_folder
 
     given, title = _listed(sources), "Codes for navigation"
@@ -123,13 +172,40 @@ def hash_report(
     formats: Sequence[str] = ("png",),
     on_finding: Callable[[str], None] | None = None,
 ) -> Path:
-    """Write what the fly's hash makes of a table, an (odor, input) array, or imaging sessions.
+    """Write what the fly's hash makes of a set of odors.
 
-    `choose` also picks that many distinct odors. Gives the report.
+    Parameters
+    ----------
+    sources : path, array or sessions
+        A table, an (odor, input) array, or imaging sessions that share their ROIs.
+    out : path
+        The report's folder. It must be new or empty.
+    choose : int, optional
+        Also pick this many odors that are unlike each other.
+    skip : sequence of str
+        Columns of the table to leave out.
+    transpose : bool
+        Whether the table has a column, and not a row, for each odor.
+    alpha : float
+        The rate at which habituation builds up, per step.
+    beta : float
+        The rate at which it recovers, per step.
+    share : float
+        The target odor's share of a mixture with the habituated one.
+    seed : int
+        Fixes the hash's wiring.
+    formats : sequence of str
+        Of the figures: "png", "svg" and "pdf". PNG is always written.
+    on_finding : callable, optional
+        Called with each finding's line of text.
+
+    Returns
+    -------
+    Path
+        The report's HTML page.
     """
-    from rigctl.report import hash_tables
-    from rigctl.report.amplitudes import by_odor
-    from rigctl.report.chapters import novelty
+    from rigctl.report.codes import hash_tables, novelty_chapter
+    from rigctl.report.codes.amplitudes import by_odor
     from rigctl.report.folder import write_folder
     from rigctl.report.items import Finding
 
@@ -144,7 +220,7 @@ def hash_report(
             yield from hash_tables.choice(*pure, choose, seed)
         yield from hash_tables.items(table.odors, table.values, seed, rates)
         if len(sessions) == 1:
-            yield from novelty.items(sessions[0])
+            yield from novelty_chapter.items(sessions[0])
 
     with ExitStack() as stack:
         sessions = [_opened(stack, source) for source in _listed(sources) if _is_session(source)]
@@ -156,8 +232,8 @@ def hash_report(
 def _responses(
     given: list[Any], sessions: list[Session], skip: Sequence[str], transpose: bool
 ) -> OdorResponses:
-    from rigctl.exchange.odor_responses import OdorResponses, read_responses
-    from rigctl.report.amplitudes import by_odor
+    from rigctl.io.inputs.odor_responses import OdorResponses, read_responses
+    from rigctl.report.codes.amplitudes import by_odor
 
     if len(given) == 1 and not sessions and isinstance(given[0], str | os.PathLike):
         table = read_responses(str(given[0]), skip=skip, transpose=transpose)
@@ -201,7 +277,7 @@ def _is_session(source: Any) -> bool:
 
 
 def _opened(stack: ExitStack, source: PathLike | Session) -> Session:
-    from rigctl.exchange.progress import quiet
+    from rigctl.core.progress import quiet
     from rigctl.study.fresh import with_results
 
     session = source if isinstance(source, Session) else Session(source)

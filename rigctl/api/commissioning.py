@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis import odor_path
-from rigctl.config import files, records, registry
+from rigctl.config import files, records
 from rigctl.config.files import Overrides, PathLike
-from rigctl.delivery.plumbing import find_vial
-from rigctl.delivery.twin import record_of_pulses
-from rigctl.engine import commissioning
-from rigctl.engine.commissioning import Procedure
-from rigctl.engine.engine import Engine
+from rigctl.core import registry
+from rigctl.delivery.compile.plumbing import find_vial
+from rigctl.delivery.tuning.twin import record_of_pulses
+from rigctl.engine.supervisor import commissioning
+from rigctl.engine.supervisor.commissioning import Procedure
+from rigctl.engine.supervisor.engine import Engine
 from rigctl.errors import InputError
 from rigctl.model.commissioning import Record
 from rigctl.storage.session import Session
@@ -46,7 +47,34 @@ def commission(
     confirm: Callable[[Procedure], bool] = lambda procedure: True,
     on_record: Callable[[Record], None] = lambda record: None,
 ) -> Commissioned:
-    """Run the named procedures, or all that suit the rig. Results go beside the rig file."""
+    """Measure and calibrate a rig. The records go beside its rig file.
+
+    Parameters
+    ----------
+    rig : path
+        The rig file.
+    procedures : str or sequence of str
+        Their names. Default: all that suit the rig.
+    sim : bool
+        Whether to use the simulated rig.
+    seed : int, optional
+        With `sim`: fixes the noise.
+    speed : float or "max"
+        With `sim`: how many times real time.
+    faults : sequence of str
+        With `sim`: failures to rehearse, as "NAME@SECONDS" or "NAME=SIZE@SECONDS".
+    overrides : dict, optional
+        Keys of the rig file to change.
+    confirm : callable, optional
+        Called with each procedure before it runs. False skips it.
+    on_record : callable, optional
+        Called with each record as it is made.
+
+    Returns
+    -------
+    Commissioned
+        With `records`, `passed` and the path of the `report`.
+    """
     names = [procedures] if isinstance(procedures, str) else procedures
     wired = files.load_rig(rig, overrides)
     commissioning.procedures(wired, names)
@@ -56,7 +84,22 @@ def commission(
 
 
 def fit_twin(rig: PathLike, session: PathLike | Session, vial: str) -> Commissioned:
-    """Take one vial's tubing from a session of pulses at one concentration, such as an import."""
+    """Fit the simulator's tubing for one vial to recorded pulses.
+
+    Parameters
+    ----------
+    rig : path
+        The rig file.
+    session : path or Session
+        Valve pulses at one concentration with their PID trace, such as an import.
+    vial : str
+        The vial's name, or that of its odor.
+
+    Returns
+    -------
+    Commissioned
+        With `records`, `passed` and the path of the `report`.
+    """
     wired, opened = files.load_rig(rig), open_session(session)
     name = find_vial(wired, vial)
     pid = next((n for n, channel in opened.channels.items() if channel.kind == "stimulus"), None)
@@ -80,7 +123,17 @@ def fit_twin(rig: PathLike, session: PathLike | Session, vial: str) -> Commissio
 
 
 def twin(rig: PathLike) -> dict[str, Any]:
-    """The [simulation] keys that `sim=True` takes from the real rig's commissioning."""
+    """The [simulation] keys that `sim=True` takes from the real rig's commissioning.
+
+    Parameters
+    ----------
+    rig : path
+        The rig file.
+
+    Returns
+    -------
+    dict
+    """
     table: dict[str, Any] = registry.load("backend", "sim").twin(files.load_rig(rig))
     return table
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from rigctl.config import files
 from rigctl.config.files import Overrides, PathLike, SubjectLike
-from rigctl.engine import locks
+from rigctl.core import locks
+from rigctl.core.progress import Progress, quiet
 from rigctl.errors import InputError
-from rigctl.exchange.progress import Progress, analysing, quiet
 from rigctl.model.settings import AnalysisSettings
 from rigctl.storage import nodes
 from rigctl.storage.derived import live_path
@@ -52,20 +52,77 @@ def import_files(
     overrides: Overrides | None = None,
     on_progress: Progress | None = None,
 ) -> Session:
-    """Make a session from a lab's files, and analyse it. A source is FILE or FILE:COLUMNS.
+    """Make a session from a lab's files, and analyse it.
 
-    The rate and the three hints on times are for every source, or by source, as {"voltage": 2e4}.
+    A source is "FILE" or "FILE:COLUMNS", and a * in FILE takes each match in turn. `rate_hz` and
+    the three hints on times hold for every source, or are dicts by source, as {"voltage": 2e4}.
+
+    Parameters
+    ----------
+    out : path
+        The new session. It must not exist.
+    stimulus : path, optional
+        The measured stimulus.
+    spikes : path, optional
+        Spike times, with a column for each unit.
+    response : path, optional
+        A firing rate or another graded response.
+    voltage : path, optional
+        Raw voltage, to find spikes in.
+    sniff : path, optional
+        The sniff signal.
+    valve : path, optional
+        The odor valve's line, or its times. Each opening makes a trial.
+    traces : path, optional
+        Raw fluorescence, with a column for each ROI.
+    movie : path, optional
+        A TIFF stack, or an array with three axes.
+    rois : path, optional
+        The movie's ROIs. Default: those that rigctl finds.
+    exposures : path, optional
+        The camera's exposure pulses, or its frame times.
+    conditions : path, optional
+        A table with each trial's condition.
+    nwb : path, optional
+        Instead of all those: a whole session that rigctl exported.
+    rate_hz : float or dict, optional
+        The sampling rate in Hz, for files without times.
+    time_unit : {"s", "ms", "us"} or dict, optional
+        For times whose header gives no unit.
+    time_column : str or dict, optional
+        The column that holds the times.
+    time_axis : int or dict, optional
+        An array's axis of time, from 1.
+    movie_start_s : float, optional
+        When the movie began, in seconds on the clock of the other sources.
+    condition : str
+        The condition of every trial, without `conditions`.
+    subject : path, Subject or dict, optional
+        The animal's details.
+    overrides : dict, optional
+        Analysis settings, and keys that start with "subject.".
+    on_progress : callable, optional
+        Called with what is being done, and the share of it that is finished. Raising cancels the
+        work.
+
+    Returns
+    -------
+    Session
+
+    Examples
+    --------
+    >>> rigctl.import_files("cell.zarr", stimulus="day.csv:pid", spikes="spikes.txt")
     """
-    from rigctl.exchange import importer
-    from rigctl.exchange.options import Options
-    from rigctl.online.pipeline import analyse_stored
+    from rigctl.io.importing import importer
+    from rigctl.io.readers.options import ImportOptions
+    from rigctl.online.pipeline import analyse_stored, progress_of
 
     roles = {"stimulus": stimulus, "spikes": spikes, "response": response, "voltage": voltage}
     roles |= {"sniff": sniff, "valve": valve, "traces": traces, "movie": movie, "rois": rois}
     roles |= {"exposures": exposures, "conditions": conditions}
     given = {role: str(source) for role, source in roles.items() if source is not None}
     hints = {"rate": rate_hz, "time_unit": time_unit, "time_column": time_column}
-    options = Options(hints | {"time_axis": time_axis}, condition, movie_start_s)
+    options = ImportOptions(hints | {"time_axis": time_axis}, condition, movie_start_s)
     progress, of_subject = on_progress or quiet, files.under("subject", overrides)
     changes = {k: v for k, v in (overrides or {}).items() if not k.startswith("subject.")}
     with drafted(Path(out)) as draft:
@@ -76,11 +133,11 @@ def import_files(
         elif given:
             raise InputError(f"--nwb restores a whole session, so leave out --{next(iter(given))}.")
         else:
-            from rigctl.exchange.nwb_restore import restore
+            from rigctl.io.nwb.restore import restore
 
             restore(Path(nwb), draft, changes, subject, of_subject, progress)
         session = Session(draft)
-        analyse_stored(session, live_path(draft), analysing(session, progress))
+        analyse_stored(session, live_path(draft), progress_of(session, progress))
     return Session(out)
 
 
@@ -92,15 +149,37 @@ def attach_movie(
     time_axis: int | None = None,
     on_progress: Progress | None = None,
 ) -> Session:
-    """Add frames that other software recorded, timed by the session's exposure pulses."""
-    from rigctl.exchange.attach import write_movie
-    from rigctl.exchange.labels import read_labels
-    from rigctl.exchange.movies import open_movies
-    from rigctl.exchange.options import Options
-    from rigctl.exchange.sources import Source
+    """Add frames that other software recorded, timed by the session's exposure pulses.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    movie : path
+        A TIFF stack, or an array with three axes.
+    rois : path, optional
+        The movie's ROIs. Default: the session's, or else those that rigctl finds.
+    time_axis : int, optional
+        An array's axis of time, from 1.
+    on_progress : callable, optional
+        Called with what is being done, and the share of it that is finished. Raising cancels the
+        work.
+
+    Returns
+    -------
+    Session
+        With the edit, and the results that follow from it.
+    """
+    from rigctl.io.importing.attach import write_movie
+    from rigctl.io.inputs.labels import read_labels
+    from rigctl.io.readers.movies import open_movies
+    from rigctl.io.readers.options import ImportOptions
+    from rigctl.io.readers.sources import Source
 
     path, progress = open_session(session).path, on_progress or quiet
-    movies = open_movies(Source.parse(str(movie)), Options({"time_axis": time_axis}).of("movie"))
+    movies = open_movies(
+        Source.parse(str(movie)), ImportOptions({"time_axis": time_axis}).of("movie")
+    )
     with locks.holding_session(path):
         opened = Session(path)
         source = rois or (opened.given_rois is None and opened.settings.glomeruli.rois)
@@ -131,8 +210,27 @@ def export(
     overrides: Overrides | None = None,
     on_progress: Progress | None = None,
 ) -> Path:
-    """Write a new NWB or MATLAB file, or a folder of CSV. `overrides` start with "subject."."""
-    from rigctl.exchange.export import write
+    """Write a session in another format.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    out : path
+        The new file or, for CSV, folder.
+    to : {"nwb", "mat", "csv"}
+    overrides : dict, optional
+        The animal's details, by keys such as "subject.id".
+    on_progress : callable, optional
+        Called with what is being done, and the share of it that is finished. Raising cancels the
+        work.
+
+    Returns
+    -------
+    Path
+        `out`.
+    """
+    from rigctl.io.export import write
 
     opened = open_session(session)
     if wrong := next((key for key in overrides or {} if not key.startswith("subject.")), None):
@@ -147,8 +245,23 @@ def export(
 
 
 def tables(session: PathLike | Session) -> dict[str, pandas.DataFrame]:
-    """The trials, events and results as tidy tables, by name."""
-    from rigctl.exchange.tidy import tables_of
+    """The trials, events and results as tidy tables.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+
+    Returns
+    -------
+    dict of pandas.DataFrame
+        By name. docs/format.md lists them.
+
+    Examples
+    --------
+    >>> rigctl.tables("cell.zarr")["spikes"].groupby("trial").size()
+    """
+    from rigctl.io.writers.tidy import tables_of
 
     with with_results(open_session(session), None, quiet) as analysed:
         return tables_of(analysed)

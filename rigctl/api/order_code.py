@@ -22,8 +22,20 @@ if TYPE_CHECKING:
 def order_code_studies(
     sessions: Sequence[PathLike | Session], *, overrides: Overrides | None = None
 ) -> list[Study]:
-    """A `Study` of the stored results for each set of animals that share their odors."""
-    from rigctl.report.chapters import Digest
+    """The order-code analyses of sessions' stored results.
+
+    Parameters
+    ----------
+    sessions : sequence of path or Session
+    overrides : dict, optional
+        Settings to change, by keys that start with "order_code.".
+
+    Returns
+    -------
+    list of Study
+        One for each set of animals that share their odors.
+    """
+    from rigctl.report.items import Digest
     from rigctl.report.order_code import pooling
     from rigctl.study.copies import find_copies
 
@@ -55,9 +67,30 @@ def embed_tables(
     overrides: Overrides | None = None,
     formats: Sequence[str] = ("png",),
 ) -> Path:
-    """Report the receptor space of (glomerulus, odor) amplitudes, one source for each animal."""
+    """Report the receptor space of tables of glomerular amplitudes.
+
+    Parameters
+    ----------
+    sources : path, or several
+        A (glomerulus, odor) table or array for each animal.
+    out : path
+        The report's folder. It must be new or empty.
+    skip : sequence of str
+        Columns to leave out.
+    odors_in_rows : bool
+        Whether the tables are (odor, glomerulus) instead.
+    overrides : dict, optional
+        Analysis settings to change, such as {"lnp.kernel_s": 0.2}.
+    formats : sequence of str
+        Of the figures: "png", "svg" and "pdf". PNG is always written.
+
+    Returns
+    -------
+    Path
+        The report's HTML page.
+    """
     from rigctl.analysis.order_code import Animal, Odor, Study
-    from rigctl.exchange.amplitudes import read_amplitudes
+    from rigctl.io.inputs.amplitudes import read_amplitudes
     from rigctl.report.folder import write_folder
     from rigctl.report.items import Missing
     from rigctl.report.order_code import build, pooling

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 import zlib
 from collections.abc import Callable
@@ -12,12 +13,12 @@ from pathlib import Path
 from rigctl.config import files, vials
 from rigctl.config.files import Overrides, PathLike
 from rigctl.config.rig import Rig
+from rigctl.core.files import write_atomically
 from rigctl.delivery import loadings, plan
-from rigctl.engine.supervision import claim
+from rigctl.engine.supervisor.supervision import claim
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, PanelProtocol
 from rigctl.model.protocol import Protocol
-from rigctl.storage.nodes import patiently
 from rigctl.storage.stream import refuse_existing
 
 
@@ -50,7 +51,23 @@ def plan_loadings(
     sheet: PathLike | None = None,
     overrides: Overrides | None = None,
 ) -> list[PlannedLoading]:
-    """Split a panel, and check every loading on the rig. `sheet` is a new HTML file to print."""
+    """Split a panel into loadings of the vials, and check each on the rig.
+
+    Parameters
+    ----------
+    protocol : path or Protocol
+        A protocol file, or a protocol object.
+    rig : path
+        The rig file.
+    sheet : path, optional
+        A new HTML file to print, which says where each vial goes.
+    overrides : dict, optional
+        Keys of the protocol file to change, such as {"repeats": 5}.
+
+    Returns
+    -------
+    list of PlannedLoading
+    """
     loaded, panel, wired = _load(protocol, rig, overrides)
     planned = []
     for number, loading in enumerate(loadings.split(panel, wired), 1):
@@ -80,9 +97,27 @@ def load_vials(
     overrides: Overrides | None = None,
     confirm: Callable[[list[Place]], bool] = lambda places: True,
 ) -> list[Place]:
-    """Write into the rig file that a loading's vials are on the rig. Gives the places changed.
+    """Write into the rig file that a loading's vials are on the rig.
 
-    `code` is that of the sheet by which the vials were placed.
+    Parameters
+    ----------
+    protocol : path or Protocol
+        A protocol file, or a protocol object.
+    rig : path
+        The rig file.
+    loading : int, optional
+        Its number, from 1. Default: the protocol's `loading`.
+    code : str, optional
+        That of the sheet by which the vials were placed. An outdated one is refused.
+    overrides : dict, optional
+        Keys of the protocol file to change, such as {"repeats": 5}.
+    confirm : callable, optional
+        Called with every place before the file changes. False leaves it as it is.
+
+    Returns
+    -------
+    list of Place
+        Those that changed.
     """
     loaded, panel, wired = _load(protocol, rig, overrides)
     number = loaded.loading if loading is None else loading
@@ -98,9 +133,7 @@ def load_vials(
         return []
     with ExitStack() as stack:
         claim(stack, wired, sim=False)  # a connected program would keep the old names
-        draft = path.with_name(path.name + ".partial")
-        draft.write_text(text, encoding="utf-8")
-        patiently(draft.replace, path)
+        write_atomically(path, text.replace("\n", os.linesep).encode())
     return changes
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rigctl.config.files import Overrides, PathLike
+from rigctl.core.progress import Progress, quiet
 from rigctl.errors import InputError, StorageError
-from rigctl.exchange.export import new_folder
-from rigctl.exchange.progress import Progress, quiet
+from rigctl.io.export import new_folder
 from rigctl.storage.session import Session
 
 
@@ -22,10 +22,35 @@ def analyze(
     scheduler: str | None = None,
     on_progress: Progress | None = None,
 ) -> Path:
-    """Write report.html, results.json, figures and tables to a new folder. Gives the report.
+    """Write a report on sessions: report.html, results.json, figures and tables.
 
-    A folder stands for the sessions under it. One that is damaged is named in the report, in
-    results.json and in a logged warning; if all are, this raises. `scheduler` is a Dask address.
+    A damaged session is named in the report, in results.json and in a logged warning.
+
+    Parameters
+    ----------
+    sessions : path or Session, or several
+        A folder stands for the sessions under it.
+    out : path
+        The report's folder. It must be new or empty.
+    overrides : dict, optional
+        Analysis settings to change, such as {"lnp.kernel_s": 0.2}.
+    formats : sequence of str
+        Of the figures: "png", "svg" and "pdf". PNG is always written.
+    scheduler : str, optional
+        The address of a Dask scheduler to do the work.
+    on_progress : callable, optional
+        Called with what is being done, and the share of it that is finished. Raising cancels the
+        work.
+
+    Returns
+    -------
+    Path
+        The report's HTML page.
+
+    Raises
+    ------
+    StorageError
+        If every session is damaged.
     """
     from rigctl.report.folder import checked_formats
     from rigctl.study.finding import sessions_in

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis import rois
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.imaging import rois
 from rigctl.config.files import PathLike, change_analysis
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
-from rigctl.exchange.labels import read_labels
+from rigctl.io.inputs.labels import read_labels
 from rigctl.model.edits import ROIS, Edit, holds_rois
 from rigctl.storage.session import Session
 from rigctl.storage.stream import refuse_existing
@@ -29,14 +29,38 @@ _LARGEST_ID = 65535  # what a label image's file can hold
 
 
 def roi_table(session: PathLike | Session) -> pandas.DataFrame:
-    """Each ROI's number, id, centre and area."""
+    """List a session's ROIs.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each ROI's number and id, and its centre and area in pixels.
+    """
     import pandas
 
     return pandas.DataFrame(rois.described(_images(open_session(session))["rois"]))
 
 
 def find_rois(session: PathLike | Session, *, diameter_px: float | None = None) -> Array:
-    """A label image with an ROI on each spot that responds to any condition. Stores nothing."""
+    """Find an ROI on each spot that responds to any condition. Nothing is stored.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    diameter_px : float, optional
+        The diameter of new ROIs, in pixels. Default: that of the session's own.
+
+    Returns
+    -------
+    numpy.ndarray
+        A label image: 0 outside the ROIs, and each one's id inside it.
+    """
     opened = open_session(session)
     found = _images(opened, diameter_px).get("responsive_rois")
     if found is None:
@@ -45,7 +69,20 @@ def find_rois(session: PathLike | Session, *, diameter_px: float | None = None) 
 
 
 def set_rois(session: PathLike | Session, labels: ArrayLike | PathLike) -> Session:
-    """Use a label image, or a file of ROIs, in place of the session's."""
+    """Replace a session's ROIs, and extract its traces again.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    labels : array or path
+        A label image of the frames' size, or a file of ROIs.
+
+    Returns
+    -------
+    Session
+        With the edit, and the results that follow from it.
+    """
     opened = open_session(session)
     return amend(opened, Edit(ROIS, {}, _checked(opened, labels)))
 
@@ -62,8 +99,27 @@ def edit_rois(
 ) -> Session:
     """Change some ROIs. The others keep their ids, but their numbers close up.
 
-    `remove` and the groups in `merge` hold ROI numbers, and `clear` removes all. `add` holds the
-    (row, column) of new discs, and `find` adds a disc wherever a response has no ROI.
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    remove : iterable of int
+        The numbers of ROIs to remove.
+    merge : iterable of sequences of int
+        Groups of ROI numbers, each to become one ROI.
+    add : iterable of (row, column)
+        The centres of new discs, in pixels.
+    find : bool
+        Add a disc wherever a response has no ROI.
+    clear : bool
+        Remove all ROIs first.
+    diameter_px : float, optional
+        The diameter of new ROIs, in pixels. Default: that of the session's own.
+
+    Returns
+    -------
+    Session
+        With the edit, and the results that follow from it.
     """
     opened = open_session(session)
     before = _images(opened)["rois"]
@@ -100,8 +156,17 @@ def register_rois(sessions: Sequence[PathLike | Session]) -> list[Session]:
     """Give sessions of one animal the same ROIs, with the same numbers and ids.
 
     The ROIs of all of them are carried to each one's field. Those of the first keep their ids.
+
+    Parameters
+    ----------
+    sessions : sequence of path or Session
+        Two or more, with frames of one size and magnification.
+
+    Returns
+    -------
+    list of Session
     """
-    from rigctl.analysis import registration
+    from rigctl.analysis.imaging import registration
 
     opened = [open_session(session) for session in sessions]
     if len({session.path.resolve() for session in opened}) < max(len(opened), 2):
@@ -130,7 +195,15 @@ def register_rois(sessions: Sequence[PathLike | Session]) -> list[Session]:
 
 
 def save_rois(session: PathLike | Session, out: PathLike) -> None:
-    """Write the label image as a 16-bit TIFF or PNG, to edit elsewhere or use in another run."""
+    """Write the label image, to edit elsewhere or to use in another run.
+
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    out : path
+        A new 16-bit TIFF or PNG file.
+    """
     from PIL import Image
 
     if Path(out).suffix.lower() not in (".tif", ".tiff", ".png"):

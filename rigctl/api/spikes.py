@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite
 from rigctl.config.files import PathLike
+from rigctl.core.arrays import Array, finite
 from rigctl.errors import InputError, suggest
 from rigctl.model.edits import Edit
 from rigctl.model.units import LABELS, units_of
@@ -26,10 +26,27 @@ def relabel(
     between_s: tuple[float, float] | None = None,
     trial: int | None = None,
 ) -> Session:
-    """Move spikes from one unit of an electrode to its other one. The results follow.
+    """Move spikes from one unit of an electrode to its other one, or add or delete them.
 
-    `to=None` deletes them, and `unit=None` adds them. Name them by `times_s`, to 1 ms, or take all
-    that are `between_s`. Times run as in `Session.spike_times`.
+    Parameters
+    ----------
+    session : path or Session
+        A stored session.
+    unit : str or None
+        The unit that has them now. None adds new spikes.
+    to : str or None
+        The unit to give them to. None deletes them.
+    times_s : array, optional
+        The spikes' times in seconds, to within 1 ms.
+    between_s : (float, float), optional
+        Instead: take all spikes in this range of seconds.
+    trial : int, optional
+        The trial from whose start the times run. Default: from the session's.
+
+    Returns
+    -------
+    Session
+        With the edit, and the results that follow from it.
     """
     opened = open_session(session)
     electrodes = [c.name for c in opened.channels.values() if c.kind == "electrode"]

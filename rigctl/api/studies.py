@@ -10,11 +10,23 @@ from rigctl.config.files import PathLike, load_protocol
 from rigctl.model.protocol import Protocol
 
 if TYPE_CHECKING:
-    from rigctl.study.coverage import Study
+    from rigctl.study.coverage import StudyCoverage
 
 
-def open_study(folder: PathLike, *, protocols: Sequence[PathLike | Protocol] = ()) -> Study:
-    """What the sessions under a folder cover. `protocols` are what every animal or cell is due."""
-    from rigctl.study.coverage import Study
+def open_study(folder: PathLike, *, protocols: Sequence[PathLike | Protocol] = ()) -> StudyCoverage:
+    """Find what the sessions under a folder cover, and what they still lack.
 
-    return Study(Path(folder), [load_protocol(protocol) for protocol in protocols])
+    Parameters
+    ----------
+    folder : path
+    protocols : sequence of path or Protocol
+        What every animal or cell is due. Default: the protocols that each has begun.
+
+    Returns
+    -------
+    StudyCoverage
+        With the tables `sessions` and `coverage`, and `write_missing`.
+    """
+    from rigctl.study.coverage import StudyCoverage
+
+    return StudyCoverage(Path(folder), [load_protocol(protocol) for protocol in protocols])

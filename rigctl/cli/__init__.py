@@ -12,8 +12,7 @@ from typing import Annotated
 import typer
 
 import rigctl
-from rigctl.engine import termination
-from rigctl.errors import explain
+from rigctl.core import termination
 
 app = typer.Typer(
     help="Run an olfaction rig, and analyse the recording while it is made.",
@@ -23,10 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for found in pkgutil.iter_modules(__path__):
-    if command := getattr(import_module(f"{__name__}.{found.name}"), "command", None):
+for found in pkgutil.walk_packages(__path__, f"{__name__}."):
+    if command := getattr(import_module(found.name), "command", None):
+        name = found.name.rpartition(".")[2].rstrip("_")  # import_.py holds `rigctl import`
         summary = (command.__doc__ or "").partition("\n")[0]  # or the list would cut it short
-        app.command(found.name.rstrip("_").replace("_", "-"), short_help=summary)(command)
+        app.command(name, short_help=summary)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -40,8 +40,14 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
+    log_traffic: Annotated[
+        bool, typer.Option("--log-traffic", help="Log every message to and from the devices.")
+    ] = False,
 ) -> None:
-    pass
+    if log_traffic:
+        from rigctl.core.logs import TRAFFIC_VARIABLE
+
+        os.environ[TRAFFIC_VARIABLE] = "1"  # which the workers inherit
 
 
 def _interrupt_once(*_: object) -> None:
@@ -67,5 +73,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("RIGCTL_DEBUG"):
             raise
-        print(explain(error), file=sys.stderr)
+        from rigctl.core.logs import explain_and_log
+
+        print(explain_and_log(error), file=sys.stderr)
         sys.exit(1)

@@ -15,7 +15,7 @@ import typer
 from rigctl.errors import RigctlError
 
 if TYPE_CHECKING:
-    from rigctl.engine.run import Run
+    from rigctl.engine.supervisor.run import Run
 
 KEYS = "Type and press Enter: p pause or continue, s skip, r redo, n TEXT a note. Ctrl-C stops."
 
@@ -25,6 +25,8 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
     """Gives the `on_progress` callback. Ctrl-C becomes one plain message."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    from rigctl.model.alarms import AlarmCode
 
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     left = TimeRemainingColumn(elapsed_when_finished=True)
@@ -40,11 +42,14 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
                 console.print(KEYS)
                 threading.Thread(target=_obey_keys, args=(run, console.print), daemon=True).start()
             for alarm in run.alarms[alarms_shown.setdefault(run, 0) :]:
-                if not (run.end and alarm == run.end.message):  # that one comes as the error
+                if alarm.code != AlarmCode.FAULT:  # that one comes as the error
                     console.print(alarm, style="bold red")
                 alarms_shown[run] += 1
             text = f"{run.n_settled}/{run.n_planned} trials"
-            text += ", paused" if run.paused else f", {run.condition}" if run.condition else ""
+            if run.paused:
+                text += ", paused"
+            elif run.condition:
+                text += f", {run.condition}"
             bar.update(task, total=1, completed=run.progress, status=text)
 
         try:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from rigctl.core import registry
 from rigctl.errors import InputError
 from rigctl.model.base import UNITS
 from rigctl.model.protocol import Protocol
@@ -20,7 +21,7 @@ from rigctl.model.settings import AnalysisSettings
 from rigctl.model.subject import Subject
 from rigctl.model.typed_numbers import typed_as
 
-from . import records, registry
+from . import records
 from .rig import Rig
 
 PathLike = str | os.PathLike[str]
@@ -32,7 +33,19 @@ MAX_FILE_BYTES = 1_000_000
 
 
 def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
-    """`overrides` maps dotted keys of the file to new values."""
+    """Read and check a rig file, with the commissioning records beside it.
+
+    Parameters
+    ----------
+    rig : path or Rig
+        The rig file, or what `load_rig` made of it.
+    overrides : dict, optional
+        Keys to change, such as {"daq.rate_hz": 10000}.
+
+    Returns
+    -------
+    Rig
+    """
     if isinstance(rig, Rig):
         return validate(Rig, override(rig.model_dump(), overrides), "rig") if overrides else rig
     data = read_toml(Path(rig), "rig")
@@ -42,6 +55,19 @@ def load_rig(rig: PathLike | Rig, overrides: Overrides | None = None) -> Rig:
 
 
 def load_protocol(protocol: PathLike | Protocol, overrides: Overrides | None = None) -> Protocol:
+    """Read and check a protocol file.
+
+    Parameters
+    ----------
+    protocol : path or Protocol
+        A protocol file, or a protocol object.
+    overrides : dict, optional
+        Keys of the protocol file to change, such as {"repeats": 5}.
+
+    Returns
+    -------
+    Protocol
+    """
     if isinstance(protocol, Protocol):
         if not overrides:
             return protocol

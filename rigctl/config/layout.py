@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.streams import Channel
 
 from .rig import Rig
@@ -29,7 +29,8 @@ class Layout:
             for key, v in rig.valves().items()
             if v.by_message or key == "final_valve"
         ]
-        self.unclocked += [self.camera] * bool(rig.camera and rig.camera.by_counter)
+        if rig.camera and rig.camera.by_counter:
+            self.unclocked.append(self.camera)
         if not rig.daq.clocked_outputs:
             self.unclocked = list(range(len(self.idle)))
         self.manifolds = {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from rigctl.core.files import write_atomically
 from rigctl.errors import InputError
 from rigctl.model.commissioning import Record
 
@@ -18,11 +19,10 @@ def stamp(record: Record) -> str:
 
 
 def store(rig_file: Path, record: Record) -> None:
-    path = folder(rig_file) / f"{stamp(record)}_{record.procedure}{'_sim' * record.simulated}.json"
+    ending = "_sim.json" if record.simulated else ".json"
+    path = folder(rig_file) / f"{stamp(record)}_{record.procedure}{ending}"
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".partial")
-    draft.write_text(record.model_dump_json(), encoding="utf-8")
-    draft.replace(path)
+    write_atomically(path, record.model_dump_json().encode())
 
 
 def latest(rig_file: Path) -> list[Record]:

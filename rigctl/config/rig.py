@@ -11,12 +11,12 @@ from pydantic import (
     model_validator,
 )
 
+from rigctl.core import registry
 from rigctl.errors import suggest
 from rigctl.model.base import Settings
 from rigctl.model.commissioning import Record
 from rigctl.model.units import units_of
 
-from . import registry
 from .parts import (
     CameraConfig,
     DaqConfig,

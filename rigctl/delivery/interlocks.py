@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
+from rigctl.core.arrays import Array
 from rigctl.errors import InterlockError
 from rigctl.model.base import TICK_HZ, ticks
 

@@ -9,7 +9,7 @@ from rigctl.config.rig import Rig
 from rigctl.errors import InputError
 from rigctl.model.panel import Panel, Stimulus
 
-from .plumbing import find_vial, vials_of
+from .compile.plumbing import find_vial, vials_of
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ def split(panel: Panel, rig: Rig) -> list[Loading]:
                 "each of its odors, and solvent, standard and reference vials stay where they are."
             )
         chosen.stimuli.append(stimulus)
-        loadings += [fresh] * (chosen is fresh)
+        if chosen is fresh:
+            loadings.append(fresh)
     return loadings
 
 

@@ -8,20 +8,20 @@ from math import ceil
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError, InterlockError
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import MAX_DURATION_S, MAX_TRIALS, Protocol, Trial
 
-from . import puffs
-from .calibration import Calibration
-from .cautions import cautions
+from .compile import puffs
+from .compile.calibration import Calibration
+from .compile.needs import Needs
+from .compile.program import MAX_PHASE_S, Program, Step, compile_trial
+from .dose.cautions import cautions
+from .dose.witnesses import HIGHEST_UNCONFIRMED_RAISE
 from .interlocks import Interlocks
-from .needs import Needs
-from .program import MAX_PHASE_S, Program, Step, compile_trial
-from .witnesses import HIGHEST_UNCONFIRMED_RAISE
 
 LEAD_IN_S = 1.0  # of clean air before the first trial
 _USUAL_SNIFF_WAIT_S = 0.3
@@ -57,12 +57,15 @@ class Plan:
         counts = [f"{n} x {name}" for name, n in sorted(self.conditions.items())]
         minutes, seconds = divmod(round(self.duration_s), 60)
         size, unit = (1e9, "GB") if self.disk_bytes >= 1e9 else (1e6, "MB")
+        if len(counts) > 12:
+            counts[12:] = ["..."]
         lines = [
-            f"Trials:   {self.n_trials} ({', '.join(counts[:12])}{', ...' * (len(counts) > 12)})",
+            f"Trials:   {self.n_trials} ({', '.join(counts)})",
             f"Duration: {minutes} min {seconds} s",
             f"Disk:     {self.disk_bytes / size:.1f} {unit} before compression",
         ]
-        lines += [f"Odor:     {self.delivery}"] * bool(self.delivery)
+        if self.delivery:
+            lines.append(f"Odor:     {self.delivery}")
         if self.clipped:
             lines.append(f"Clipped:  up to {self.clipped:.1%} of a waveform, at the flow limits")
         return lines + [f"Caution:  {text}" for text in self.cautions]

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
+from rigctl.core import logs
+from rigctl.core.arrays import Array
 from rigctl.model.base import TICK_HZ
 from rigctl.model.streams import Channel
 
@@ -65,7 +66,9 @@ class Board:
         if keys := [key for key in self._unclocked if changed[layout.valves[key]]]:
             # A path opens before another shuts. A bypass is open while it is not energised.
             keys.sort(key=lambda k: bool(row[layout.valves[k]]) == k.startswith("bypass."))
-            self.daq.set_lines(self._levels(keys, row))
+            self.daq.set_lines(levels := self._levels(keys, row))
+            if logs.wants_traffic():
+                logs.log.info("daq lines set to %s", levels)
         if not self._rig.daq.clocked_outputs and any(changed[layout.flows[n]] for n in self._flows):
             self.set_flows(row)
         if self.wiring.pulses and changed[layout.camera]:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rigctl.config import registry
 from rigctl.config.layout import Layout
 from rigctl.config.rig import Rig
+from rigctl.core import registry
+from rigctl.core.logs import log
 from rigctl.errors import DeviceError, explain
+from rigctl.model.alarms import Alarm, AlarmCode
 
 from .board import Board
 from .interfaces import (
@@ -71,9 +73,9 @@ class Hardware:
         self.devices |= {"spikes": self.spikes} if self.spikes else {}
         self._connected: list[str] = []
 
-    def connect(self, *, only_outputs: bool = False) -> list[str]:
+    def connect(self, *, only_outputs: bool = False) -> list[Alarm]:
         """Try every device, and make each safe as soon as it answers. Gives all that failed."""
-        problems: list[str] = []
+        problems: list[Alarm] = []
         for place in self._switches if only_outputs else self.devices:
             if _attempt(place, self.devices[place].connect, problems):
                 self._connected.append(place)
@@ -88,11 +90,11 @@ class Hardware:
                 found[place] = self.devices[place].describe()
         return found
 
-    def shut_off_odor(self) -> list[str]:
+    def shut_off_odor(self) -> list[Alarm]:
         """Make the board's own outputs safe, which takes no time. Gives what failed."""
         return self._make_safe("daq") if "daq" in self._connected else []
 
-    def make_safe(self) -> list[str]:
+    def make_safe(self) -> list[Alarm]:
         """No odor, no light, and clean air from the carrier. Gives what failed."""
         return [problem for place in self._connected for problem in self._make_safe(place)]
 
@@ -101,9 +103,9 @@ class Hardware:
             _attempt("", self.devices[self._connected.pop()].close, [])
         _attempt("", self.wire.close, [])
 
-    def _make_safe(self, place: str) -> list[str]:
+    def _make_safe(self, place: str) -> list[Alarm]:
         device, safe = self.devices[place], self.layout.safe
-        problems: list[str] = []
+        problems: list[Alarm] = []
         if place == "daq":
             _attempt(place, self.board.release_unclocked, problems)
             _attempt(place, self.board.release_clocked, problems)
@@ -116,23 +118,29 @@ class Hardware:
         return list(dict.fromkeys(problems))
 
 
+def check_by_hand(problems: str) -> str:
+    return f"Check the rig by hand; these could not be made safe:\n{problems}"
+
+
 @contextmanager
 def blame(place: str) -> Iterator[None]:
     """Say which device a failure came from."""
     try:
         yield
     except (DeviceError, OSError) as error:
-        raise DeviceError(_placed(place, error)) from error
+        raise DeviceError(_alarm(place, error)) from error
 
 
-def _placed(place: str, error: Exception) -> str:
-    return "\n".join(f"{place}: {line}" for line in explain(error).splitlines())
+def _alarm(place: str, error: Exception) -> Alarm:
+    text = "\n".join(f"{place}: {line}" for line in explain(error).splitlines())
+    return Alarm(AlarmCode.DEVICE, text, place)
 
 
-def _attempt(place: str, step: Callable[..., None], problems: list[str], *args: Any) -> bool:
+def _attempt(place: str, step: Callable[..., None], problems: list[Alarm], *args: Any) -> bool:
     try:
         step(*args)
     except Exception as error:  # whatever it was, the next device must still be tried
-        problems.append(_placed(place, error))
+        log.exception("%s failed", place or "Closing a device")
+        problems.append(_alarm(place, error))
         return False
     return True

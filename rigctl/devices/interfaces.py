@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.parts import (
     CameraConfig,
     DaqConfig,
@@ -19,6 +18,7 @@ from rigctl.config.parts import (
     Terminal,
     ValveConfig,
 )
+from rigctl.core.arrays import Array
 from rigctl.model.streams import Channel, Stream
 
 from .wire import Wire

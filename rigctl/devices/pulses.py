@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.base import TICK_HZ
 
 _SYNC_WIDTH_TICKS = 10

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Protocol
 
 import serial
 
-from rigctl.config import registry
 from rigctl.config.parts import CameraConfig
 from rigctl.config.rig import Rig
+from rigctl.core import logs, registry
 from rigctl.errors import DeviceError, extra
 from rigctl.model.base import Settings
+
+from .traffic import TrafficLog
 
 WireSpec = tuple[str, Any] | None
 """A backend's name and the address of its rig, or None for real hardware."""
@@ -32,6 +34,8 @@ class Wire:
         device = self._find(name)
         if device not in self._ports:
             self._ports[device] = self.open_port(device, baud), threading.Lock()
+            if logs.wants_traffic():
+                TrafficLog(device, self._ports[device][0])
         if (port := self._ports[device][0]).baudrate != baud:
             raise DeviceError(f"{name} is open at {port.baudrate} baud for another device.")
         return self._ports[device]

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rigctl.analysis.arrays import Array, block_means
 from rigctl.analysis.sniff import is_breathing
 from rigctl.config.parts import FlowConfig
 from rigctl.config.rig import Rig
+from rigctl.core.arrays import Array, block_means
+from rigctl.model.alarms import Alarm, AlarmCode
 from rigctl.model.streams import Channel
 
 # A live amplifier or sensor is noisier than the converter alone, which gives about one count.
@@ -19,23 +20,24 @@ _FLOW_TICKS, _LAG_BLOCKS = 200, 5
 _ONSET_TICKS, _UNSETTLED = 50, 0.25
 
 
-class Judge:
+class TrialQc:
     """Signals come as one mean per tick, in their units."""
 
     def __init__(self, rig: Rig, channels: list[Channel]) -> None:
         self._rig = rig
         self._channels = {channel.name: channel for channel in channels}
 
-    def problems(self, signals: dict[str, Array], odor: slice | None = None) -> list[str]:
+    def problems(self, signals: dict[str, Array], odor: slice | None = None) -> list[Alarm]:
         return [*self.flows(signals, odor), *self.sensors(signals)]
 
-    def flows(self, signals: dict[str, Array], odor: slice | None) -> Iterator[str]:
+    def flows(self, signals: dict[str, Array], odor: slice | None) -> Iterator[Alarm]:
         for name, flow in self._rig.flow.items():
             if name not in signals:
                 continue
+            place = f"flow.{name}"
             asked, got = signals[f"{name}.command"], signals[name]
             if odor and flow.measured_by_daq and _had_not_settled(asked[odor], got[odor], flow):
-                yield f"flow.{name} had not settled when the odor began"
+                yield Alarm(AlarmCode.FLOW, f"{place} had not settled when the odor began", place)
             size = min(_FLOW_TICKS, len(asked))
             asked, got = block_means(asked, size), block_means(got, size)
             # A controller may lag, so any flow between those of the last second is on target.
@@ -46,18 +48,23 @@ class Judge:
             for part in (*whiles, slice(None)):
                 want, have, error = asked[part], got[part], errors[part]
                 if len(error) and error.mean() > tolerance * want.mean() + floor:
-                    yield f"flow.{name} gave {have.mean():.3g} sccm, not {want.mean():.3g}"
+                    yield Alarm(
+                        AlarmCode.FLOW,
+                        f"{place} gave {have.mean():.3g} sccm, not {want.mean():.3g}",
+                        place,
+                    )
                     break
                 if len(error) > 2 * _LAG_BLOCKS and want.std() > max(floor, 5 * have.std()):
-                    yield f"flow.{name} did not follow its setpoint"
+                    yield Alarm(AlarmCode.FLOW, f"{place} did not follow its setpoint", place)
                     break
 
     def sensors(
         self, signals: dict[str, Array], kinds: Sequence[str] = ("stimulus", "sniff", "electrode")
-    ) -> Iterator[str]:
+    ) -> Iterator[Alarm]:
         for name, sensor in self._rig.sensors.items():
             if sensor.kind not in kinds:
                 continue
+            place = f"sensors.{name}"
             channel, values = self._channels[name], signals[name]
             assert channel.limits
             low, high = channel.limits
@@ -66,11 +73,11 @@ class Judge:
             if sensor.range_v[0] < 0:  # a range from 0 V is the signal's floor, not the board's
                 railed |= values <= low + margin
             if railed.sum() >= _CLIPPED_TICKS:
-                yield f"{name} was clipped for {railed.sum()} ms"
+                yield Alarm(AlarmCode.CLIPPED, f"{name} was clipped for {railed.sum()} ms", place)
             elif sensor.kind != "stimulus" and self._was_flat(name, values):
-                yield f"{name} was flat"
+                yield Alarm(AlarmCode.FLAT, f"{name} was flat", place)
             elif sensor.kind == "sniff" and len(values) >= _FLAT_TICKS and not is_breathing(values):
-                yield f"{name} showed no breathing"
+                yield Alarm(AlarmCode.NO_BREATHING, f"{name} showed no breathing", place)
 
     def _was_flat(self, name: str, values: Array) -> bool:
         size = min(_FLAT_TICKS, len(values))

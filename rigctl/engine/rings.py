@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.errors import StorageError
 from rigctl.model.events import Event, encode
 from rigctl.model.streams import EVENTS, Stream, duration_of

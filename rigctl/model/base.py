@@ -20,6 +20,11 @@ def ticks(seconds: float) -> int:
     return round(seconds * TICK_HZ)
 
 
+def storable(text: str) -> str:
+    """A name from a damaged file system may hold half a character, which JSON cannot store."""
+    return text.encode(errors="replace").decode()
+
+
 def _beside_its_file(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, str | Path):
         return value
@@ -44,20 +49,30 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
     @model_validator(mode="before")
     @classmethod
     def _read_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in data:
-            if key not in cls.model_fields:
-                hint = suggest(str(key), cls.model_fields)
-                for name in cls.model_fields:
-                    stem, _, unit = name.rpartition("_")
-                    if unit in UNITS and stem in (key, str(key).rpartition("_")[0]):
-                        hint = f'Write "{name}", with its value in {UNITS[unit]}.'
-                raise PydanticCustomError(
-                    "unknown_key", "{key}: unknown key. {hint}", {"key": key, "hint": hint}
-                )
-        fields = cls.model_fields
-        return {key: as_meant(value, fields[key].annotation) for key, value in data.items()}
+        fields, read = cls.model_fields, {}
+        for key, value in data.items():
+            if key in fields:
+                read[key] = as_meant(value, fields[key].annotation)
+            elif key in cls.known_keys():
+                read[key] = value
+            else:
+                details = {"key": key, "hint": cls._hint_for(str(key))}
+                raise PydanticCustomError("unknown_key", "{key}: unknown key. {hint}", details)
+        return read
+
+    @classmethod
+    def _hint_for(cls, unknown_key: str) -> str:
+        for name in reversed(cls.model_fields):
+            stem, _, unit = name.rpartition("_")
+            if unit in UNITS and stem in (unknown_key, unknown_key.rpartition("_")[0]):
+                return f'Write "{name}", with its value in {UNITS[unit]}.'
+        return suggest(unknown_key, cls.known_keys())

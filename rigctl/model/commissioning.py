@@ -1,16 +1,12 @@
 """What a commissioning procedure found."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 from pydantic import AwareDatetime
 
-from rigctl.analysis.arrays import Array, block_means
-
-from .base import TICK_HZ, Settings
-
-_POINTS = 600
+from .base import Settings
+from .graphs import Graph
 
 
 @dataclass(frozen=True)
@@ -21,34 +17,6 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{'ok' if self.ok else 'PROBLEM':8}{self.place}: {self.text}"
-
-
-@dataclass(frozen=True)
-class Curve:
-    label: str
-    x: tuple[float, ...]
-    y: tuple[float, ...]
-    points: bool = False
-    """Whether to draw it as dots, and not as a line."""
-
-    @classmethod
-    def of(cls, label: str, x: Array, y: Array, *, points: bool = False) -> Self:
-        xs, ys = (tuple(float(f"{v:.5g}") for v in np.nan_to_num(values)) for values in (x, y))
-        return cls(label, xs, ys, points)
-
-    @classmethod
-    def trace(cls, label: str, values: Array, rate_hz: float = TICK_HZ, start_s: float = 0) -> Self:
-        size = max(len(values) // _POINTS, 1)
-        times = start_s + np.arange(len(values)) / rate_hz
-        return cls.of(label, block_means(times, size), block_means(values, size))
-
-
-@dataclass(frozen=True)
-class Graph:
-    title: str
-    x_label: str
-    y_label: str
-    curves: tuple[Curve, ...]
 
 
 class Record(Settings):
@@ -68,5 +36,5 @@ class Record(Settings):
 
     @property
     def verdict(self) -> str:
-        when = f"{self.when:%Y-%m-%d %H:%M}{', simulated' * self.simulated}"
+        when = f"{self.when:%Y-%m-%d %H:%M}{', simulated' if self.simulated else ''}"
         return f"{self.procedure} {'passed' if self.passed else 'FAILED'} ({when})."

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 from .events import Correction
 from .streams import Channel, Stream

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 EXCLUDE, ROIS, MOVIE = "exclude", "rois", "movie"
 

@@ -6,11 +6,13 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
-from .base import Settings
+from .base import Settings, storable
+
+TrialStatus = Literal["completed", "bad", "skipped", "redone", "aborted", "excluded"]
 
 
 class FinishReason(StrEnum):
@@ -43,7 +45,7 @@ class TrialRecord(BaseEvent):
     """Each phase that began, with its start."""
     odor_on_s: float | None = None
     odor_off_s: float | None = None
-    status: Literal["completed", "bad", "skipped", "redone", "aborted", "excluded"] = "completed"
+    status: TrialStatus = "completed"
     problems: tuple[str, ...] = ()
 
 
@@ -112,7 +114,7 @@ class Gap(BaseEvent):
 
 class Note(BaseEvent):
     type: Literal["note"] = "note"
-    text: str
+    text: Annotated[str, BeforeValidator(storable)]
     author: Literal["user", "rigctl"] = "user"
 
 
@@ -122,7 +124,7 @@ class Decision(BaseEvent):
     type: Literal["decision"] = "decision"
     trial: int
     condition: str
-    reason: str
+    reason: Annotated[str, BeforeValidator(storable)]
 
 
 class Puff(BaseEvent):
@@ -147,7 +149,7 @@ class Correction(BaseEvent):
 class End(BaseEvent):
     type: Literal["end"] = "end"
     reason: FinishReason
-    message: str = ""
+    message: Annotated[str, BeforeValidator(storable)] = ""
 
 
 Event = TrialRecord | Opening | Span | Burst | Gap | Note | Decision | Puff | Correction | End

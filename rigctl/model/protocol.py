@@ -112,7 +112,13 @@ class Protocol(Settings):
 
     @abstractmethod
     def trials(self, rng: np.random.Generator) -> Iterable[Trial]:
-        """The trials in order. Draw only on `rng`, so that the stored seed repeats them."""
+        """Give the trials in order. It is called once to check the protocol, and once to run it.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            Draw only on this, so that the stored seed repeats the trials.
+        """
 
     def on_rig(self, rig: Any) -> Self:
         """The protocol as it will run on this `Rig`, which is also what the session stores."""
@@ -132,5 +138,18 @@ class Protocol(Settings):
         return type(self).enough is not Protocol.enough
 
     def enough(self, condition: str, results: Mapping[str, Any]) -> str | None:
-        """Why a condition needs no more trials, given the results so far; None to go on."""
+        """Override this to end a condition early. It is called after each trial.
+
+        Parameters
+        ----------
+        condition : str
+            One that still has planned trials.
+        results : dict
+            The results through the last trial, as `Session.results` gives them.
+
+        Returns
+        -------
+        str or None
+            Why the condition needs no more trials, or None to go on.
+        """
         return None

@@ -1,12 +1,15 @@
 """Runs every analysis that a session's streams allow."""
 
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from rigctl.exchange.progress import Progress, analysing, quiet
+from rigctl.core import registry
+from rigctl.core.logs import explain_and_log
+from rigctl.core.progress import Progress, quiet
 from rigctl.model.edits import Edit
 from rigctl.model.results import Results
 from rigctl.storage.array import ReadAhead
@@ -17,11 +20,8 @@ from rigctl.storage.nodes import METADATA
 from rigctl.storage.segment import Segment
 from rigctl.storage.session import Session
 
-from .bulb import Bulb
-from .decoding import Decoder
-from .feed import Feed
-from .neurons import Neurons
-from .novelty import Novelty
+from .base import AnalysisContext, OnlineAnalysis
+from .segment_reader import SegmentReader
 
 
 class Pipeline:
@@ -29,53 +29,70 @@ class Pipeline:
 
     def __init__(self, session: Session, out: Path, earlier: Derived | None = None) -> None:
         self._writer = DerivedWriter(out, session.settings)
-        self._bulb = Bulb(session, self._writer)
-        self._decoder = Decoder(session)
-        self._branches = (Neurons(session, self._writer, earlier), self._bulb)
-        self._novelty = Novelty(session.settings.hash)
+        context = AnalysisContext(session, self._writer, earlier)
+        self._analyses = context.analyses
+        self._failures: list[str] = []
         self.segments_done = 0
+        for name, kind in registry.online_analyses().items():
+            try:
+                self._analyses[name] = kind(name, context)
+            except Exception as error:
+                self._drop(name, kind, error)
 
     @property
     def trials_taken(self) -> int:
-        return min(branch.trials_taken for branch in self._branches)
+        return min(analysis.trials_taken for analysis in self._analyses.values())
 
     @property
     def news(self) -> int:
-        return sum(branch.news for branch in self._branches)
+        return sum(analysis.news for analysis in self._analyses.values())
 
-    def begin(self, feed: Feed) -> None:
-        for branch in self._branches:
-            branch.begin(feed)
+    def begin(self, reader: SegmentReader) -> None:
+        self._call_each(lambda analysis: analysis.begin(reader))
 
     def advance(self) -> bool:
-        """One short step of each stage. False when all of them are waiting for data."""
-        return sum(branch.advance() for branch in self._branches) > 0
+        """One short step of each analysis. False when all of them are waiting for data."""
+        return any(self._call_each(lambda analysis: analysis.advance()))
 
     def end(self) -> None:
-        for branch in self._branches:
-            branch.end()
+        self._call_each(lambda analysis: analysis.end())
         self._writer.end_segment()
         self.segments_done += 1
 
     def take_stored(self, segment: Segment, on_step: Callable[[], None] = lambda: None) -> None:
-        feed = Feed(segment, {name: ReadAhead(a) for name, a in segment.arrays.items()})
-        feed.refresh(ended=True)
-        self.begin(feed)
+        reader = SegmentReader(segment, {name: ReadAhead(a) for name, a in segment.arrays.items()})
+        reader.refresh(ended=True)
+        self.begin(reader)
         while self.advance():
             on_step()
         self.end()
 
     def results(self, *, final: bool) -> Results:
-        notices = [text for branch in self._branches for text in branch.notices]
+        notices = [text for analysis in self._analyses.values() for text in analysis.notices]
         results = Results({"notices": notices} if notices else {})
-        for branch in self._branches:
-            branch.report(results, final=final)
-        self._novelty.report(self._bulb.observations, results)
-        self._decoder.report(self._bulb.observations, results)
+        self._call_each(lambda analysis: analysis.report(results, final=final))
+        if self._failures:
+            results.summary.setdefault("alarms", []).extend(self._failures)
         return results
 
     def save(self, results: Results, *, complete: bool) -> None:
         self._writer.save(results, complete=complete)
+
+    def _call_each(self, call: Callable[[OnlineAnalysis], object]) -> list[object]:
+        returned = []
+        for name, analysis in list(self._analyses.items()):
+            try:
+                returned.append(call(analysis))
+            except Exception as error:
+                self._drop(name, type(analysis), error)
+        return returned
+
+    def _drop(self, name: str, kind: type[OnlineAnalysis], error: Exception) -> None:
+        """So that a mistake in a lab's analysis costs no other result."""
+        if kind.is_essential:
+            raise error
+        self._analyses.pop(name, None)
+        self._failures.append(f'The analysis "{name}" has no results. {explain_and_log(error)}')
 
 
 def analyse_stored(
@@ -107,10 +124,27 @@ def analyse_edited(path: Path, edits: Sequence[Edit], on_progress: Progress = qu
     shutil.rmtree(derived, ignore_errors=True)  # no edit belongs to it yet, so a kill left it
     try:
         with explaining_full_disk(path):
-            analyse_stored(edited, derived, analysing(edited, on_progress), earlier)
+            analyse_stored(edited, derived, progress_of(edited, on_progress), earlier)
             for number, edit in enumerate(edits, len(before.edits)):
                 store_edit(path, number, edit)
     except BaseException:
         if len(read_edits(path)) < len(edited.edits):
             shutil.rmtree(derived, ignore_errors=True)
         raise
+
+
+def progress_of(session: Session, progress: Progress) -> Callable[[], None]:
+    """A step callback for the analysis of a stored session, which goes by the bytes read."""
+    arrays = [array for segment in session.segments for array in segment.arrays.values()]
+    sizes = [array.stream.row_bytes for array in arrays]
+    total = sum(len(array) * size for array, size in zip(arrays, sizes, strict=True))
+    due = 0.0
+
+    def on_step() -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + 0.1
+            read = sum(array.reached * size for array, size in zip(arrays, sizes, strict=True))
+            progress("Analysing", read / max(total, 1))
+
+    return on_step

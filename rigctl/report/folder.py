@@ -12,10 +12,10 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from rigctl.analysis.threads import one_thread
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError, explain, suggest
-from rigctl.exchange.export import new_folder
-from rigctl.exchange.tidy import write_csv
+from rigctl.io.export import new_folder
+from rigctl.io.writers.tidy import write_csv
 from rigctl.model.results import plain
 
 from .items import Failure, Finding, Item, Missing, Plot, Table
@@ -44,7 +44,7 @@ def write_folder(
     """
     formats = checked_formats(formats)
     with new_folder(Path(out)) as draft:
-        chapter = Writer(draft, formats, simulated).write("", items)
+        chapter = ReportWriter(draft, formats, simulated).write("", items)
         write_page(draft, findings([chapter]), title=title, pooled=[chapter], simulated=simulated)
     return Path(out) / "report.html"
 
@@ -59,7 +59,7 @@ def checked_formats(formats: Sequence[str]) -> tuple[str, ...]:
 
 
 @dataclass
-class Writer:
+class ReportWriter:
     out: Path
     formats: Sequence[str]
     simulated: bool

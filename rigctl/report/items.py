@@ -6,6 +6,9 @@ from typing import Any
 import pandas
 from matplotlib.figure import Figure
 
+from rigctl.model.results import Results
+from rigctl.model.subject import Subject
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -41,6 +44,16 @@ class Failure:
     """Why a chapter stopped. The report makes this itself, from the chapter's error."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Digest:
+    """The little that pooling needs of one session."""
+
+    session: str
+    subject: Subject
+    results: Results
+    """Its arrays are read from disk each time that they are asked for."""
 
 
 Item = Plot | Table | Finding | Missing | Failure

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rigctl.analysis.arrays import envelope
+from rigctl.core.arrays import envelope
 from rigctl.storage.session import Session
 
 from .items import Plot

@@ -37,3 +37,10 @@ def plain_log_ticks(figure: Figure) -> None:
         if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
             low, high = sorted(axis.get_view_interval())
             axis.set_minor_formatter("{x:g}" if high < 10 * low else NullFormatter())
+
+
+def mosaic(layout: str, solid: str = "", row_height: float = 2.6) -> tuple[Figure, dict[str, Any]]:
+    """Panels by their letters. Those in `solid` are three-dimensional."""
+    figure = Figure(figsize=(10, (layout.count(";") + 1) * row_height + 0.3), layout="constrained")
+    options: dict[Any, Any] = {key: {"projection": "3d", "computed_zorder": False} for key in solid}
+    return figure, figure.subplot_mosaic(layout, per_subplot_kw=options)

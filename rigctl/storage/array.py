@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.errors import StorageError
 from rigctl.model.streams import Stream
 

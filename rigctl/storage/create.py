@@ -10,10 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.events import End
 from rigctl.model.settings import AnalysisSettings
-from rigctl.model.streams import Stream
+from rigctl.model.streams import EVENTS, Stream
 
 from . import nodes
 from .drafts import drafted
@@ -92,3 +92,12 @@ def mark_end(session: Path, end: End) -> None:
     path = segment_path(session, end.segment)
     about = nodes.read_node(path)["attributes"]
     nodes.write_group(path, about | {"end": end.model_dump(mode="json")})
+
+
+def run_log_path(session: Path, segment: int) -> Path:
+    """Inside an array's folder, which is the only place where zarr ignores a plain file."""
+    return segment_path(session, segment) / EVENTS / "run.log"
+
+
+def store_run_log(session: Path, segment: int, text: str) -> None:
+    run_log_path(session, segment).write_text(text, encoding="utf-8")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import Stream

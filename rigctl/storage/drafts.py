@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rigctl.core.files import patiently
 from rigctl.errors import StorageError
 
-from . import nodes
 from .stream import refuse_existing
 
 # On a shared disk, a process id means something only together with its computer.
@@ -33,9 +33,18 @@ def drafted(path: Path, *, tidy: bool = True) -> Iterator[Path]:
                 remove_abandoned(path)
             yield draft
             refuse_existing(path)
-            nodes.patiently(draft.rename, path)
+            patiently(draft.rename, path)
     finally:
         _remove(draft)
+
+
+def unused_path(like: Path, ending: str) -> Path:
+    """`like` with `ending` for its suffix. If that is taken, "-2", "-3" and so on go before it."""
+    candidate, number = like.with_name(f"{like.stem}{ending}"), 1
+    while candidate.exists():
+        number += 1
+        candidate = like.with_name(f"{like.stem}-{number}{ending}")
+    return candidate
 
 
 def remove_abandoned(path: Path) -> None:

@@ -42,7 +42,7 @@ def store_edit(session: Path, number: int, edit: Edit) -> None:
         "kind": edit.kind,
         "details": edit.details,
         "when": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "streams": ["values"] * (edit.values is not None),
+        "streams": (["values"] if edit.values is not None else []),
     }
     with drafted(session / "edits" / str(number)) as draft:
         nodes.write_group(draft, about)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.lnp import Repeats
 from rigctl.analysis.lnp.pieces import Piece
+from rigctl.core.arrays import Array
 
 Reader = Callable[[str], Array | None]
 

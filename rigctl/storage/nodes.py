@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rigctl.core.files import patiently, write_atomically
 from rigctl.errors import StorageError
 from rigctl.model.streams import Stream
 
@@ -19,24 +19,14 @@ _CHECKSUM = "metadata_crc32"
 CHUNK_S = 0.5
 _MAX_CHUNK_BYTES = 8 << 20  # larger buffers are mapped and zeroed anew for every chunk
 _SPARSE_CHUNK_BYTES = 64 << 10
-# Windows refuses to replace or open a file while another process has it open.
-_PATIENCE_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 _inside_session = False
 
 
 def write_node(path: Path, node: Mapping[str, Any]) -> None:
     attributes = {**node["attributes"], _CHECKSUM: _checksum(node)}
     path.mkdir(exist_ok=True)
-    draft = path / f"{METADATA}.{os.getpid()}.partial"
-    try:
-        with draft.open("wb") as file:
-            file.write(json.dumps({**node, "attributes": attributes}, allow_nan=False).encode())
-            file.flush()
-            os.fsync(file.fileno())
-        patiently(draft.replace, path / METADATA)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
+    text = json.dumps({**node, "attributes": attributes}, allow_nan=False)
+    write_atomically(path / METADATA, text.encode())
 
 
 def is_intact(path: Path) -> bool:
@@ -143,12 +133,3 @@ def open_array(path: Path, node: Mapping[str, Any]) -> Any:
         "fill_missing_data_reads": False,
     }
     return tensorstore.open(spec, open=True, assume_metadata=True).result()
-
-
-def patiently(step: Any, *args: Any) -> Any:
-    for pause in _PATIENCE_S:
-        try:
-            return step(*args)
-        except PermissionError:
-            time.sleep(pause)
-    return step(*args)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.model.corrections import correct, is_calibrated
 from rigctl.model.events import End, Gap, Log
 from rigctl.model.streams import EVENTS, EXPOSURES, FRAMES, duration_of

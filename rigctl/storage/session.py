@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError, StorageError, suggest
+from rigctl.model.delivery_record import DeliveryRecord
 from rigctl.model.edits import Edit, excluded, holds_rois
 from rigctl.model.events import Decision, FinishReason, Gap, Note, Puff, TrialRecord
-from rigctl.model.proof import Proof
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import EXPOSURES, FRAMES, Channel
 from rigctl.model.subject import Subject
@@ -23,11 +23,11 @@ from rigctl.model.subject import Subject
 from . import nodes
 from .array import StoredArray
 from .create import FORMAT, count_segments
+from .delivery_records import read_delivery, read_errors
 from .derived import EPOCHS, INHALATIONS, TRACES, Derived, edited_path, live_path
 from .edits import attached_movies, read_edits
 from .frames import Frames
 from .identity import id_from_data
-from .proofs import read_errors, read_proof
 from .segment import Segment
 
 if TYPE_CHECKING:
@@ -36,14 +36,25 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """A session as it was when opened.
+    """A stored recording. Data is read from disk only when it is asked for.
 
-    With `trial`, data is that trial's, and times run from its start. Otherwise the segments are
-    laid end to end, and times run from the start of the first.
+    With `trial`, a method gives that trial's data, and times run from its start. Otherwise the
+    segments are laid end to end, and times run from the start of the first.
+
+    Parameters
+    ----------
+    path : path
+        The session's folder.
+    proposed : sequence of Edit
+        Further edits to apply, though they have not been stored.
+
+    Examples
+    --------
+    >>> session = rigctl.open_session("cell.zarr")
+    >>> pid = session.signal("pid", trial=0)
     """
 
     def __init__(self, path: str | os.PathLike[str], *, proposed: Sequence[Edit] = ()) -> None:
-        """`proposed` are taken as further edits, though they have not been stored."""
         self.path = Path(path)
         self.about = read_about(self.path)
         self.edits = read_edits(self.path) + list(proposed)
@@ -63,31 +74,38 @@ class Session:
 
     @property
     def settings(self) -> AnalysisSettings:
-        return AnalysisSettings.model_validate(self.about["analysis"])
+        """The analysis settings that the session was recorded with."""
+        return AnalysisSettings.stored(self.about["analysis"])
 
     @property
     def subject(self) -> Subject:
+        """The animal's details."""
         return Subject.model_validate(self.about.get("subject", {}))
 
     @property
     def simulated(self) -> bool:
+        """Whether it comes from the simulated rig."""
         return bool(self.about["simulated"])
 
     @property
     def results(self) -> dict[str, Any]:
+        """What the analysis found, as plain JSON. docs/analysis.md lists the keys."""
         return self.derived.summary
 
     @property
     def duration_s(self) -> float:
+        """The length of all segments together, in seconds."""
         return sum(segment.duration_s for segment in self.segments)
 
     @property
     def finish_reason(self) -> FinishReason:
+        """How the last segment ended, such as "completed" or "fault"."""
         end = self.segments[-1].end if self.segments else None
         return end.reason if end else FinishReason.INTERRUPTED
 
     @property
     def finish_message(self) -> str:
+        """Why the last segment ended, unless it simply came to its end."""
         end = self.segments[-1].end if self.segments else None
         return end.message if end else ""
 
@@ -98,10 +116,12 @@ class Session:
 
     @property
     def trials_completed(self) -> int:
+        """How many trials count towards the results."""
         return sum(trial.status == "completed" for trial in self.trials)
 
     @property
     def notes(self) -> list[Note]:
+        """The user's notes and rigctl's alarms, with their times."""
         return [note for segment in self.segments for note in segment.log.notes]
 
     @property
@@ -116,6 +136,7 @@ class Session:
 
     @property
     def gaps(self) -> list[Gap]:
+        """The stretches of data that are missing."""
         return [gap for segment in self.segments for gap in segment.gaps()]
 
     @cached_property
@@ -133,10 +154,12 @@ class Session:
 
     @cached_property
     def frames(self) -> Frames:
+        """The movie, as (frame, row, column). It is read only where it is indexed."""
         return Frames([s.arrays[FRAMES] for s in self.segments if FRAMES in s.arrays])
 
     @property
     def frame_times_s(self) -> Array:
+        """The middle of each frame's exposure, in seconds."""
         return self._times(Segment.frame_times_s, None)
 
     @property
@@ -157,16 +180,34 @@ class Session:
         return StoredArray(given).read() if nodes.exists(given) else None
 
     def rate_hz(self, name: str) -> float:
-        """The true rate of a signal, or the nominal rate of "frames"."""
+        """A signal's true sampling rate, in Hz.
+
+        Parameters
+        ----------
+        name : str
+            One of `channels`, or "frames" for the camera's nominal rate.
+        """
         if name == FRAMES and self.segments and FRAMES in self.segments[0].arrays:
             return self.segments[0].arrays[FRAMES].stream.frame_rate_hz or 0.0
         self._require(name)
         return self.segments[0].column(name)[0].stream.rate_hz or 0.0
 
     def signal(self, name: str, trial: int | None = None, *, raw: bool = False) -> Array:
-        """A signal in its unit, which `channels` gives. Missing samples are NaN.
+        """A signal in the unit that `channels` gives. Missing samples are NaN.
 
-        With `raw`, a calibrated PID comes in the volts that were recorded.
+        Parameters
+        ----------
+        name : str
+            One of `channels`.
+        trial : int, optional
+            A trial's number, from 0. Default: the whole session.
+        raw : bool
+            Give a calibrated PID in the volts that were recorded.
+
+        Returns
+        -------
+        numpy.ndarray
+            Sampled at `rate_hz(name)`.
         """
         self._require(name)
         parts = [
@@ -174,13 +215,32 @@ class Session:
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def delivery(self, trial: int) -> Proof | None:
-        """A trial's requested and delivered odor; None if it was recorded without a PID."""
+    def delivery(self, trial: int) -> DeliveryRecord | None:
+        """A trial's requested and delivered odor, for each millisecond.
+
+        Parameters
+        ----------
+        trial : int
+            The trial's number, from 0.
+
+        Returns
+        -------
+        DeliveryRecord or None
+            None if the trial was recorded without a PID.
+        """
         self._stretches(trial)
-        return read_proof(self.path, self.trials[trial].index)
+        return read_delivery(self.path, self.trials[trial].index)
 
     def spike_times(self, unit: str | None = None, trial: int | None = None) -> Array:
-        """`unit` may be left out if there is only one."""
+        """A unit's spike times, in seconds.
+
+        Parameters
+        ----------
+        unit : str, optional
+            One of `units`. It may be left out if there is only one.
+        trial : int, optional
+            A trial's number, from 0. Default: the whole session.
+        """
         units = self.units
         name = units[0] if unit is None and len(units) == 1 else str(unit)
         if name not in units:
@@ -188,6 +248,13 @@ class Session:
         return self._times(lambda segment: _read(self.spike_arrays(segment).get(name)), trial)
 
     def inhalation_times(self, trial: int | None = None) -> Array:
+        """The onsets of inhalation, in seconds.
+
+        Parameters
+        ----------
+        trial : int, optional
+            A trial's number, from 0. Default: the whole session.
+        """
         return self._times(lambda s: _read(self.derived.streams(s.index).get(INHALATIONS)), trial)
 
     def roi_traces(self) -> Array:
@@ -201,6 +268,7 @@ class Session:
         return np.empty((0, 0, 0)) if epochs is None else epochs
 
     def trial_table(self) -> pandas.DataFrame:
+        """A row for each trial, with its times in seconds from the start of its segment."""
         import pandas
 
         columns = ["index", "condition", "status", "segment", "start_s", "stop_s"]

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from rigctl.analysis.arrays import Array, positive
+from rigctl.core.arrays import Array, positive
 from rigctl.errors import InputError, StorageError
 from rigctl.model.streams import Stream
 

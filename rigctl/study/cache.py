@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from rigctl.core.files import write_atomically
+
 MAX_BYTES = 4 << 30
 
 
@@ -33,9 +35,7 @@ def keep(key: str, work: Path) -> None:
     """What was used longest ago makes room. A full or locked cache costs only time."""
     with suppress(OSError):
         folder().mkdir(parents=True, exist_ok=True)
-        draft = folder() / f"{key}.{os.getpid()}.zip"
-        shutil.copyfile(work, draft)
-        draft.replace(folder() / f"{key}.zip")
+        write_atomically(folder() / f"{key}.zip", work.read_bytes())
         total = 0
         for path in sorted(folder().glob("*.zip"), key=lambda path: -path.stat().st_mtime):
             if (total := total + path.stat().st_size) > MAX_BYTES:

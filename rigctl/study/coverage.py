@@ -17,7 +17,8 @@ import numpy as np
 import pandas
 import tomlkit
 
-from rigctl.config import files, registry
+from rigctl.config import files
+from rigctl.core import registry
 from rigctl.errors import RigctlError, explain
 from rigctl.model.protocol import MAX_TRIALS, Protocol, Trial
 from rigctl.storage.session import Session
@@ -26,7 +27,7 @@ from rigctl.storage.stream import refuse_existing
 from .finding import find_sessions, short_names
 
 
-class Stimulus(NamedTuple):
+class CoveredStimulus(NamedTuple):
     """Trials count together if their protocols give that condition the same odor."""
 
     protocol: str
@@ -42,12 +43,14 @@ class Who(NamedTuple):
 
     @property
     def label(self) -> str:
-        return " ".join(filter(None, [self.animal, self.cell, "(simulated)" * self.simulated]))
+        return " ".join(
+            filter(None, [self.animal, self.cell, ("(simulated)" if self.simulated else "")])
+        )
 
     @property
     def advice(self) -> str:
         """A session that names another subject, or none, would not count."""
-        cell = f" and subject.cell to {self.cell!r}" * bool(self.cell)
+        cell = f" and subject.cell to {self.cell!r}" if self.cell else ""
         return f"To run it, --set subject.id to {self.animal!r}{cell}."
 
 
@@ -57,25 +60,27 @@ class Design:
     def __init__(self, protocol: Protocol) -> None:
         self.keys: dict[str, Any] = files.dump_protocol(protocol) | {"already_recorded": {}}
         self.planned: Counter[str] = Counter()
-        self.stimuli: dict[str, Stimulus] = {}
+        self.stimuli: dict[str, CoveredStimulus] = {}
         self.blanks: set[str] = set()
         for trial in islice(protocol.trials(np.random.default_rng(0)), MAX_TRIALS):
             self.planned[name := trial.condition] += 1
             if name not in self.stimuli:
-                self.stimuli[name] = Stimulus(self.keys["protocol"], name, _odor_digest(trial))
+                self.stimuli[name] = CoveredStimulus(
+                    self.keys["protocol"], name, _odor_digest(trial)
+                )
                 self.blanks |= {name} if trial.blank else set()
 
 
 @dataclass
-class Record:
+class SessionRecord:
     """What one animal or cell has had."""
 
-    completed: Counter[Stimulus] = field(default_factory=Counter)
-    ended: set[Stimulus] = field(default_factory=set)
+    completed: Counter[CoveredStimulus] = field(default_factory=Counter)
+    ended: set[CoveredStimulus] = field(default_factory=set)
     """By a protocol's stopping rule."""
     designs: list[Design] = field(default_factory=list)
 
-    def matching(self, stimulus: Stimulus) -> list[Stimulus]:
+    def matching(self, stimulus: CoveredStimulus) -> list[CoveredStimulus]:
         unknown = [
             s for s in self.completed if s.odor is None and s.condition == stimulus.condition
         ]
@@ -91,14 +96,14 @@ class Record:
         }
 
 
-class Study:
+class StudyCoverage:
     """The sessions under a folder. `protocols` are due to everyone; by default, each animal or
     cell is due the protocols that it began."""
 
     def __init__(self, folder: Path, protocols: list[Protocol]) -> None:
         self.problems: list[str] = []
         """The sessions that cannot be read, each with the cause."""
-        self._records: dict[Who, Record] = defaultdict(Record)
+        self._records: dict[Who, SessionRecord] = defaultdict(SessionRecord)
         self._designs: dict[str, Design | None] = {}
         found = find_sessions(folder)
         self.problems += found.problems
@@ -121,7 +126,7 @@ class Study:
         """A row for each animal or cell and each condition, with its trials."""
         rows = []
         for who, record in self._records.items():
-            due: dict[Stimulus, tuple[int, int]] = {}
+            due: dict[CoveredStimulus, tuple[int, int]] = {}
             for design in record.designs:
                 for name, n in record.missing(design).items():
                     stimulus = design.stimuli[name]
@@ -157,7 +162,7 @@ class Study:
     def _unfinished(self) -> Iterator[tuple[Who, dict[str, Any]]]:
         for who, record in self._records.items():
             # What one file will record, the next need not.
-            ahead = Record(Counter(record.completed), record.ended)
+            ahead = SessionRecord(Counter(record.completed), record.ended)
             for design in reversed(record.designs):
                 missing = ahead.missing(design)
                 if any(missing.values()):
@@ -191,9 +196,9 @@ class Study:
             str(session.path),
         )
 
-        def stimulus(condition: str) -> Stimulus:
+        def stimulus(condition: str) -> CoveredStimulus:
             return (design.stimuli if design else {}).get(
-                condition, Stimulus(kind, condition, None)
+                condition, CoveredStimulus(kind, condition, None)
             )
 
         record = self._records[who]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rigctl.errors import InputError
-from rigctl.exchange.variables import natural
+from rigctl.io.readers.variables import natural
 from rigctl.storage import nodes
 from rigctl.storage.derived import live_path
 
@@ -14,14 +14,14 @@ from .copies import find_copies
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSessions:
     paths: list[Path]
     copies: dict[Path, Path]
     """Each copy or replay that does not count, with the session that counts in its place."""
     problems: list[str]
 
 
-def sessions_in(paths: Sequence[Path]) -> Found:
+def sessions_in(paths: Sequence[Path]) -> FoundSessions:
     """A folder that is no session, whole or damaged, stands for the recordings under it.
 
     A session that is named itself is always among the paths, even if it is a copy of another.
@@ -38,10 +38,10 @@ def sessions_in(paths: Sequence[Path]) -> Found:
             named.add(path.resolve())
     copies, problems = find_copies(list(every.values()))
     kept = [path for resolved, path in every.items() if resolved in named or path not in copies]
-    return Found(kept, copies, problems)
+    return FoundSessions(kept, copies, problems)
 
 
-def find_sessions(folder: Path) -> Found:
+def find_sessions(folder: Path) -> FoundSessions:
     """At any depth, damaged ones included, and each recording once."""
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder.")

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rigctl.config.files import Overrides, change_analysis
-from rigctl.exchange.labels import rois_for
-from rigctl.exchange.progress import Progress, analysing
+from rigctl.core.progress import Progress
+from rigctl.io.inputs.labels import rois_for
 from rigctl.storage.session import Session
 
 _ONLY_FOR_POOLING = {"order_code", "navigation"}
@@ -23,8 +23,8 @@ def with_results(
     if session.derived.complete and new == old:
         yield session.with_settings(settings, session.given_rois)
         return
-    from rigctl.online.pipeline import analyse_stored
+    from rigctl.online.pipeline import analyse_stored, progress_of
 
     changed = session.with_settings(settings, rois_for(session, settings))
     with tempfile.TemporaryDirectory() as scratch:
-        yield analyse_stored(changed, Path(scratch) / "derived", analysing(changed, progress))
+        yield analyse_stored(changed, Path(scratch) / "derived", progress_of(changed, progress))

@@ -1,31 +1,26 @@
 """A process that takes some of a report's sessions."""
 
-from rigctl.engine.link import Supervisor, serve
+from typing import Never
+
+from rigctl.core.channels import SupervisorChannel, serve
 
 from .runners import attempt
 from .work import Task
 
 
-class _Helper:
-    def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor = supervisor
-
-    def on_ready(self) -> None:
-        """Answers once the libraries have loaded."""
-
-    def on_attempt(self, task: Task) -> bytes | str:
-        return attempt(task, self._leave_if_unwanted)
-
-    def _leave_if_unwanted(self, what: str, share: float) -> None:
-        self._supervisor.obey(self)
-        if self._supervisor.gone:
+def main(channel: SupervisorChannel[Task | None, Never]) -> None:
+    def leave_if_unwanted(what: str, share: float) -> None:
+        channel.dispatch(handle)
+        if channel.is_closed:
             raise SystemExit
 
+    def handle(task: Task | None) -> bytes | str | None:
+        """The answer to None tells the supervisor that the libraries have loaded."""
+        return attempt(task, leave_if_unwanted) if task else None
 
-def _work(supervisor: Supervisor) -> None:
-    while not supervisor.gone:
-        supervisor.obey(_Helper(supervisor), 1)
+    while not channel.is_closed:
+        channel.dispatch(handle, wait_s=1)
 
 
 if __name__ == "__main__":
-    serve(_work)
+    serve(main)

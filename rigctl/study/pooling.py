@@ -8,25 +8,25 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.files import Overrides
+from rigctl.core.arrays import Array
+from rigctl.core.progress import Progress
 from rigctl.errors import InputError, explain
-from rigctl.exchange.progress import Progress
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.subject import Subject
 from rigctl.report.build import write_pooled
-from rigctl.report.chapters import Digest
-from rigctl.report.folder import Writer, findings, write_page
+from rigctl.report.folder import ReportWriter, findings, write_page
+from rigctl.report.items import Digest
 from rigctl.storage.verify import verify
 
 from . import cache, runners
-from .finding import Found, short_names
+from .finding import FoundSessions, short_names
 from .work import SECTION, PackedArrays, Task, code_version
 
 
 def write_report(
-    found: Found,
+    found: FoundSessions,
     out: Path,
     overrides: Overrides,
     formats: tuple[str, ...],
@@ -59,7 +59,9 @@ def write_report(
             for chapter, (summary, arrays) in own_digests.items():
                 lazy = cast(dict[str, Array], PackedArrays(zips[number], chapter, arrays))
                 digests[chapter].append(Digest(names[number], subject, Results(summary, lazy)))
-        writer = Writer(out, formats, any(section["info"]["simulated"] for section in sections))
+        writer = ReportWriter(
+            out, formats, any(section["info"]["simulated"] for section in sections)
+        )
         writer.names = {path.name.casefold() for path in out.glob("*/*")}
         settings = AnalysisSettings.model_validate(sections[-1]["analysis"])
         pooled = write_pooled(digests, settings, writer, progress)

@@ -9,10 +9,11 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from rigctl.engine.link import Worker
-from rigctl.errors import InputError, RigctlError, explain
-from rigctl.exchange.opening import library
-from rigctl.exchange.progress import Progress, quiet
+from rigctl.core.channels import Worker
+from rigctl.core.logs import explain_and_log
+from rigctl.core.progress import Progress, quiet
+from rigctl.errors import InputError, RigctlError
+from rigctl.io.readers.opening import library
 
 from .work import Task
 
@@ -40,15 +41,15 @@ def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
             return todo.popleft()
         return None
 
-    def feed(helper: Worker) -> None:
-        if not helper.ask("ready").exception():
+    def feed(helper: Worker[Task | None]) -> None:
+        if not helper.request(None).exception():
             while (number := take()) is not None:
-                if (outcome := helper.ask("attempt", tasks[number])).exception():
+                if (outcome := helper.request(tasks[number])).exception():
                     todo.append(number)  # it died, perhaps for want of memory
                     return
                 finished.append((number, outcome.result()))
 
-    def dismiss(helper: Worker) -> None:
+    def dismiss(helper: Worker[Task | None]) -> None:
         helper.close(5 if left else 0)  # work under way gets a moment to remove its files
 
     def told(name: str, what: str, share: float) -> None:
@@ -59,7 +60,7 @@ def run_here(tasks: dict[int, Task], progress: Progress) -> Outcomes:
 
     with ExitStack() as stack:
         for _ in range(min(spare_cores(), _MOST_HELPERS, len(tasks) - 1)):
-            helper = Worker(f"{__package__}.helper", "report", lambda *_: None)
+            helper: Worker[Task | None] = Worker(f"{__package__}.helper", "report")
             stack.callback(dismiss, helper)
             threading.Thread(target=feed, args=(helper,), daemon=True).start()
         while left:
@@ -106,7 +107,8 @@ def run_on_dask(tasks: dict[int, Task], address: str, progress: Progress) -> Out
                 except (CancelledError, OSError):
                     raise RigctlError(lost) from None
                 yield pending.pop(future), outcome
-            time.sleep(0.2 * bool(pending))
+            if pending:
+                time.sleep(0.2)
 
 
 def attempt(task: Task, progress: Progress = quiet) -> bytes | str:
@@ -115,4 +117,4 @@ def attempt(task: Task, progress: Progress = quiet) -> bytes | str:
     except Exception as error:
         if os.environ.get("RIGCTL_DEBUG"):
             raise
-        return explain(error)
+        return explain_and_log(error)

@@ -1,6 +1,7 @@
 """The work on one session, here or on a cluster. It gives one zip, which can be kept."""
 
 import hashlib
+import inspect
 import io
 import json
 import os
@@ -16,14 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.config.files import change_analysis
+from rigctl.core import registry
+from rigctl.core.arrays import Array
+from rigctl.core.progress import Progress, part_of, quiet
 from rigctl.errors import RigctlError, StorageError
-from rigctl.exchange.arrays import split_source
-from rigctl.exchange.progress import Progress, part_of, quiet
+from rigctl.io.readers.arrays import split_source
 from rigctl.model.results import plain
 from rigctl.report.build import digests_of, write_section
-from rigctl.report.folder import Writer
+from rigctl.report.folder import ReportWriter
 from rigctl.storage.nodes import METADATA
 from rigctl.storage.session import Session
 from rigctl.storage.verify import verify
@@ -70,7 +72,7 @@ class Task:
             tempfile.TemporaryDirectory() as scratch,
             zipfile.ZipFile(packed, "w") as archive,
         ):
-            writer = Writer(Path(scratch), self.formats, session.simulated)
+            writer = ReportWriter(Path(scratch), self.formats, session.simulated)
             section = write_section(session, writer, part_of(progress, 1, 2))
             section |= {"digests": {}, "failures": [], "damage": damage[:1]}
             for chapter, results in digests_of(session, section["failures"]):
@@ -111,7 +113,9 @@ def code_version() -> str:
     """Of the source too, since a checkout changes under one version number."""
     digest = hashlib.sha256(version("rigctl").encode())
     root = Path(__file__).parents[1]
-    for folder in ("analysis", "exchange", "model", "online", "report", "storage", "study"):
+    for folder in ("analysis", "core", "io", "model", "online", "report", "storage", "study"):
         for path in sorted((root / folder).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text(encoding="utf-8").encode())
+    for name in registry.names_from_labs("online"):
+        digest.update(Path(inspect.getfile(registry.load("online", name))).read_bytes())
     return digest.hexdigest()[:16]

@@ -7,7 +7,7 @@ from scipy import signal, stats
 from rigctl.analysis import glomeruli, nmf
 from rigctl.errors import InputError
 from rigctl.model.settings.bulb import GlomeruliSettings
-from rigctl.online.conditions import Conditions
+from rigctl.online.imaging.conditions import Conditions
 
 TIMES = np.arange(-50, 61) / 100
 LATENCIES = st.lists(st.sampled_from([0.01, 0.02, 0.03, 0.05, np.nan]), min_size=1, max_size=12)

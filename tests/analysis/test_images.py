@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from rigctl.analysis import motion, registration, rois
+from rigctl.analysis.imaging import motion, registration, rois
 from rigctl.errors import InputError
-from rigctl.sim.mouse_settings import MouseSettings
-from rigctl.sim.optics import Optics
-from rigctl.sim.tissue import Scene
+from rigctl.sim.animals.optics import Optics
+from rigctl.sim.animals.tissue import Scene
+from rigctl.sim.settings.mouse import MouseSettings
 
 
 def tissue(shape, seed=0):

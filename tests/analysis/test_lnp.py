@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
 from scipy.signal import lfilter
 
-from model_cells import Cell
 from rigctl.analysis import lnp, manifold
 from rigctl.analysis.lnp.moments import Moments
 from rigctl.analysis.nonlinearity import Nonlinearity
 from rigctl.analysis.rates import psth, smooth
 from rigctl.errors import InputError
+from support.model_cells import Cell
 
 LAGS = np.arange(60)
 KERNEL = np.exp(-((LAGS - 12) ** 2) / 30) - 0.4 * np.exp(-((LAGS - 28) ** 2) / 80)

@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 
 from rigctl.analysis import sniff
 from rigctl.analysis.gate import ExhalationGate
-from rigctl.sim.breathing import Breathing, SniffSensor
+from rigctl.sim.animals.breathing import Breathing, SniffSensor
 
 SENSORS = [("pressure", "negative"), ("thermistor", "positive"), ("flow", "positive")]
 

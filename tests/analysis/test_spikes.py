@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-import sensilla
 from rigctl.analysis import spikes
 from rigctl.errors import InputError
+from support import sensilla
 
 
 def test_both_units_are_sorted_through_shrinking_overlaps_hum_and_artifacts():

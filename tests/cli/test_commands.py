@@ -10,9 +10,10 @@ import pytest
 import typer.core
 
 import rigctl
-from harness import SHORT
-from rigctl.cli import demo, main
+from rigctl.cli import main
+from rigctl.cli.rig import demo
 from rigctl.protocols.starters import FLY, MOUSE
+from support.harness import SHORT
 
 FILES = {"fly": FLY, "mouse": MOUSE}
 RUN = ("run", "fly/staircase.toml", "--rig", "fly/rig.toml", "--out", "s.zarr")

@@ -11,8 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 import rigctl
 from rigctl import Phase, Trial
 from rigctl.config.layout import Layout
-from rigctl.delivery.program import compile_trial
-from rigctl.engine.sequencer import Sequencer
+from rigctl.delivery.compile.program import compile_trial
+from rigctl.engine.acquisition.sequencer import Sequencer
 from rigctl.errors import InterlockError
 
 GAP, LONGEST, LEAD = 300, 700, 250

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from rigctl import Phase, Trial
 from rigctl.analysis import odor_path
 from rigctl.config.layout import Layout
-from rigctl.delivery import untuned
-from rigctl.delivery.odor_check import EARLY_ODOR, LATE_ODOR, Expectation, Level, check_odor
-from rigctl.delivery.program import compile_trial
+from rigctl.delivery.compile.program import compile_trial
+from rigctl.delivery.dose import untuned
+from rigctl.delivery.pid.odor_check import EARLY_ODOR, LATE_ODOR, Expectation, Level, check_odor
 
 PULSE = np.repeat([0, 1.0, 0], [1000, 1000, 2500])
 EXPECTED = Expectation(1.0, Level(1000, 1.0, 0.9, 1.1, "too low", "too high"))

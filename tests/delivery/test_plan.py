@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import rigctl
 from rigctl import Phase, Trial
-from rigctl.delivery import plumbing
+from rigctl.delivery.compile import plumbing
 from rigctl.delivery.plan import programs
 from rigctl.errors import InputError
 from rigctl.model.commissioning import Record

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rigctl
-from rigctl.delivery.history import History, RigHistory
-from rigctl.delivery.witnesses import DisagreementError, Witnesses
+from rigctl.delivery.dose.history import RigHistory, RunHistory
+from rigctl.delivery.dose.witnesses import DisagreementError, Witnesses
 from rigctl.errors import RunError
 from rigctl.protocols import ConcentrationSeries, Staircase, Triangles
-from rigs import SimulatedPath, deliver
+from support.rigs import SimulatedPath, deliver
 
 CALIBRATED = {"sensors.pid.ppm_per_v": {"acetone": 40}}
 factors = st.floats(-1, 1).map(lambda exponent: 10**exponent) | st.just(1.0)
@@ -22,8 +22,8 @@ def doses(protocol, rig, **options):
     """Each trial's true odor over its request, and why the run stopped, if it did."""
     found = []
     try:
-        for proof, true, _ in deliver(protocol, rig, 0, **options):
-            found.append(true.sum() / proof.requested.sum())
+        for delivery, true, _ in deliver(protocol, rig, 0, **options):
+            found.append(true.sum() / delivery.requested.sum())
     except RunError as error:
         return np.array(found), str(error)
     return np.array(found), None
@@ -35,7 +35,7 @@ def test_whatever_passes_cannot_overdose_unless_the_reference_is_wrong(
 ):
     rig = rigctl.load_rig(fly_rig, CALIBRATED)
     witnesses = Witnesses(
-        rig, ["acetone"], History(reference_v=1.0), has_reference=True, stores_ppm=True
+        rig, ["acetone"], RunHistory(reference_v=1.0), has_reference=True, stores_ppm=True
     )
     try:
         witnesses.see_reference(pid * reference, 1.0, 0.0)

@@ -11,16 +11,16 @@ import zmq
 from pymmcore_plus.experimental.unicore import CameraDevice, UniMMCore
 
 import rigctl
-from harness import until
-from rigctl.config import registry
+from rigctl.core import registry
 from rigctl.devices.hardware import Hardware
 from rigctl.devices.interfaces import FlowController
 from rigctl.devices.wire import Wire
 from rigctl.drivers.cameras import MicroManagerCamera
 from rigctl.errors import DeviceError
-from rigctl.sim.backend import Simulator
 from rigctl.sim.client import Remote
-from zoo import FLOWS, RIG, pseudo_terminal
+from rigctl.sim.server.backend import Simulator
+from support.harness import until
+from support.zoo import FLOWS, RIG, pseudo_terminal
 
 CONTROLLERS = [*FLOWS, "odor"]
 

@@ -11,7 +11,7 @@ import rigctl
 from rigctl.devices.hardware import Hardware
 from rigctl.drivers.ni_errors import ADVICE, word
 from rigctl.errors import DeviceError
-from rigctl.sim.backend import Simulator
+from rigctl.sim.server.backend import Simulator
 
 
 @pytest.fixture(scope="module")

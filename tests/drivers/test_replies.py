@@ -9,15 +9,15 @@ import serial
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rigctl.config import registry
+from rigctl.core import registry
 from rigctl.drivers import open_ephys, teensy
 from rigctl.drivers.alicat_replies import parse_frame
 from rigctl.errors import DeviceError
-from rigctl.sim import ports
+from rigctl.sim.emulators import ports
 from rigctl.sim.faults import Faults
-from rigctl.sim.settings import SimSettings
+from rigctl.sim.settings.simulation import SimSettings
 from rigctl.sim.world import World
-from zoo import RIG
+from support.zoo import RIG
 
 # How each reply in turn is spoilt. Once they run out, the line is clean.
 MISHAPS = st.lists(

@@ -287,7 +287,7 @@ def test_an_untuned_pulse_whose_flow_has_not_settled_is_bad_or_refused(fly_rig, 
 
 
 def test_a_loading_without_headspaces_is_still_checked(tmp_path, monkeypatch):
-    monkeypatch.setattr("rigctl.engine.locks.shared_folder", lambda: tmp_path)
+    monkeypatch.setattr("rigctl.core.locks.shared_folder", lambda: tmp_path)
     rigctl.init("mouse", tmp_path)
     (tmp_path / "p.csv").write_text("odor\neugenol\nlimonene\n")
     protocol, rig = tmp_path / "p.toml", tmp_path / "rig.toml"
@@ -396,3 +396,20 @@ def test_an_uncalibrated_vial_that_began_part_used_may_be_refilled(fly_rig, out)
     session = rigctl.run(steps, rigctl.load_rig(fly_rig, changes), out, resume=True, **SIM)
     assert session.finish_reason == "completed"
     assert true_ppm(session)[1].max() < 1.15 * 0.8 * PEAK_PPM
+
+
+def test_a_leak_that_hides_the_sample_does_not_let_a_strong_vial_be_probed(calibrated, out):
+    faults = ["leaky-vial=0.058@0", "vial-strength=8@0"]
+    steps = Staircase(delivery={"reference": False})
+    with pytest.raises(RunError, match=r"weak sample.*no odor arrived"):
+        rigctl.run(steps, calibrated, out, faults=faults, **SIM)
+    assert true_ppm(rigctl.open_session(out))[0].max() < PEAK_PPM
+
+
+def test_a_resume_goes_by_the_probe_if_no_trial_was_completed(fly_rig, out):
+    rig = rigctl.load_rig(fly_rig, {"sensors.pid.reference": None})
+    with pytest.raises(RunError, match="In trial 0"):
+        rigctl.run(STEPS, rig, out, faults=["vial-strength=3@9.3"], **SIM)
+    with pytest.raises(RunError):
+        rigctl.run(STEPS, rig, out, faults=["vial-strength=3@0"], resume=True, **SIM)
+    assert rigctl.open_session(out).trials_completed == 0

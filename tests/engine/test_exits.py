@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 import rigctl
-from harness import until
 from rigctl import Phase, Trial
 from rigctl.errors import RunError, UnsafeError
-from stops import LONG
+from support.harness import until
+from support.stops import LONG
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigctl.engine import link
-from rigctl.engine.quality import Judge
+from rigctl.core import channels as link
+from rigctl.engine.quality import TrialQc
 from rigctl.engine.rings import Ring
 from rigctl.errors import RunError, StorageError
 from rigctl.model.events import Burst
@@ -48,7 +48,7 @@ def verdict(rig, **changes):
     channels = [
         Channel(name=n, kind="other", unit="V", scaling=(0, 3e-4), limits=(-5, 5)) for n in signals
     ]
-    return Judge(rig, channels).problems(signals, slice(1000, 2000))
+    return TrialQc(rig, channels).problems(signals, slice(1000, 2000))
 
 
 def test_no_verdict_depends_on_the_size_of_the_response(fly_rig):
@@ -85,13 +85,14 @@ def test_a_camera_that_skips_every_other_trigger_is_caught():
 
 def test_a_reply_that_cannot_be_read_is_an_error_and_not_an_endless_wait(tmp_path, monkeypatch):
     (tmp_path / "stranger.py").write_text(
-        "from rigctl.engine.link import serve\n"
-        "class Own:\n"
-        "    def on_show(self): return self\n"
-        "serve(lambda supervisor: supervisor.obey(Own(), 60) or supervisor.obey(Own(), 60))\n"
+        "from rigctl.core.channels import serve\n"
+        "class Own: pass\n"
+        "def main(channel):\n"
+        "    while not channel.is_closed: channel.dispatch(lambda message: Own(), 1)\n"
+        "serve(main)\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    worker = link.Worker("stranger", "strange", lambda *args: None)
+    worker = link.Worker("stranger", "strange")
     with pytest.raises(RunError, match=r"was not understood.*Own"):
-        link.result(worker.ask("show"), 60)
+        link.result(worker.request("show"), 60)
     worker.close()

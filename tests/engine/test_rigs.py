@@ -4,19 +4,20 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rigctl
-from harness import SHORT, until
 from rigctl.errors import InputError, RunError
 from rigctl.protocols import OdorPanel, Staircase, WhiteNoise
 from rigctl.protocols.starters import MOUSE
-from rigctl.report import true_rate, truth
-from spike_sync import errors_ms
+from rigctl.report import truth
+from rigctl.report.ephys import true_rate
+from support.harness import SHORT, until
+from support.plugins import search_path
+from support.spike_sync import errors_ms
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FAST = {"sim": True, "speed": "max", "seed": 5}
@@ -161,23 +162,12 @@ def test_the_self_test_passes_a_healthy_rig_and_finds_what_is_broken(cli, mouse_
 
 def test_a_labs_own_sensor_and_protocol_are_found_by_their_entry_points(tmp_path):
     # What installing the example leaves on the path, made here so that no download is needed.
-    groups = tomllib.loads((EXAMPLES / "lab-plugin/pyproject.toml").read_text())["project"][
-        "entry-points"
-    ]
-    (info := tmp_path / "my_lab_rig-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: my-lab-rig\nVersion: 1.0\n")
-    lines = [
-        f"[{group}]\n{name} = {target}\n"
-        for group, points in groups.items()
-        for name, target in points.items()
-    ]
-    (info / "entry_points.txt").write_text("".join(lines))
     rigctl.init("fly", tmp_path)
     (tmp_path / "pairs.toml").write_text('protocol = "paired-pulses"\n')
     with (tmp_path / "rig.toml").open("a") as rig:
         rig.write('[sensors.humidity]\ndriver = "hygrometer"\nchannel = "ai7"\n')
     command = "-m rigctl run pairs.toml --rig rig.toml --out s.zarr --sim --speed max"
-    path = os.pathsep.join([str(tmp_path), str(EXAMPLES / "lab-plugin")])
+    path = search_path(tmp_path)
     subprocess.run(
         [sys.executable, *command.split()],
         cwd=tmp_path,

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import rigctl
-from harness import until
 from rigctl import Phase, Trial
 from rigctl.errors import InputError, RunError, StorageError
 from rigctl.protocols import Staircase
 from rigctl.report import truth
+from support.harness import until
 
 STEPS = Staircase(
     levels_ppm=[60],

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-import kills
 import rigctl
-from harness import until
-from stops import LONG, stop_by
+from support import kills
+from support.harness import until
+from support.stops import LONG, stop_by
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /proc")
 

@@ -5,33 +5,36 @@ from PyQt5.QtCore import QEvent, QPointF, Qt
 from PyQt5.QtGui import QMouseEvent
 from PyQt5.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit
 
-from rigctl.gui.desk import Rehearsal
-from rigctl.gui.theme import darken
+from rigctl.gui.state.rig_state import SimulationOptions
+from rigctl.gui.widgets.theme import darken
 from rigctl.gui.window import Window
 
 
 class User:
     """Does what a person can do: click, type, drag and look."""
 
-    def __init__(self, qtbot, folder, **rehearsal):
+    def __init__(self, qtbot, folder, **simulation):
         self.qtbot, self.folder = qtbot, folder
-        self.window = Window(folder / "home", Rehearsal(**rehearsal))
-        self.desk, self.bar = self.window.desk, self.window.bar
+        self.window = Window(folder / "home", SimulationOptions(**simulation))
+        self.app_state, self.bar = self.window.app_state, self.window.bar
         self.window.showNormal()
         self.window.resize(1366, 700)
 
     def sees(self, condition):
         """A new complaint ends the wait early, unless it is what was waited for."""
-        known, deadline = self.desk.problem, time.monotonic() + 60
+        known, deadline = self.app_state.messages.problem, time.monotonic() + 60
         while not condition():
-            if self.desk.problem not in ("", known):
+            if self.app_state.messages.problem not in ("", known):
                 deadline = min(deadline, time.monotonic() + 5)
-            assert time.monotonic() < deadline, (self.desk.problem, self.desk.alarms)
+            assert time.monotonic() < deadline, (
+                self.app_state.messages.problem,
+                self.app_state.messages.alarms,
+            )
             self.qtbot.wait(20)
 
     def lets_pass(self, seconds):
         """On the rig's clock."""
-        ring = self.desk.rings["control"]
+        ring = self.app_state.rings["control"]
         until = ring.head + 1000 * seconds
         self.sees(lambda: ring.head > until)
 
@@ -104,7 +107,7 @@ class User:
         panel = self.window.protocol
         self.show("Protocol")
         panel.files.activated.emit(panel.files.findText(name))
-        self.sees(lambda: panel.form and self.desk.draft.path.name == name)
+        self.sees(lambda: panel.form and self.app_state.draft.path.name == name)
         self.fill(panel.form, **values)
 
     def leave(self):
@@ -118,8 +121,8 @@ def sit_down(qapp, qtbot, tmp_path):
     users = []
     darken(qapp)
 
-    def make(speed=4, **rehearsal):
-        users.append(User(qtbot, tmp_path, speed=speed, seed=7, **rehearsal))
+    def make(speed=4, **simulation):
+        users.append(User(qtbot, tmp_path, speed=speed, seed=7, **simulation))
         return users[-1]
 
     yield make

@@ -17,24 +17,30 @@ def drawn(*charts):
 
 def stored(user):
     """The last run, once the window has opened it for review."""
-    desk = user.desk
-    user.sees(lambda: desk.run.done and desk.stored and desk.stored.path == desk.run.path)
-    user.sees(lambda: not desk.reader.doing)
-    return rigctl.open_session(desk.run.path)
+    app_state = user.app_state
+    user.sees(
+        lambda: (
+            app_state.run.done
+            and app_state.view.stored
+            and app_state.view.stored.path == app_state.run.path
+        )
+    )
+    user.sees(lambda: not app_state.tasks.reader.doing)
+    return rigctl.open_session(app_state.run.path)
 
 
 def edited(user, button):
-    before = user.desk.stored
-    user.click(button, lambda: user.desk.stored is not before)
+    before = user.app_state.view.stored
+    user.click(button, lambda: user.app_state.view.stored is not before)
     return rigctl.open_session(before.path)
 
 
 def test_a_fly_day(sit_down):
     user = sit_down(speed=8)
-    window, desk, bar, scope = user.window, user.desk, user.bar, user.window.scope
+    window, app_state, bar, scope = user.window, user.app_state, user.bar, user.window.scope
     user.connect("fly", "white-noise.toml", fresh_trials=3, frozen_trials=3, **SHORT)
-    user.click(window.protocol.save, lambda: not desk.unsaved)
-    assert rigctl.load_protocol(desk.draft.path).noise_s == 4
+    user.click(window.protocol.save, lambda: not app_state.unsaved)
+    assert rigctl.load_protocol(app_state.draft.path).noise_s == 4
     user.fill(window.subject.form, id="fly 7", **{"vials.acetone": "1:100, lot 22"})
 
     # Find a cell: puff, look at the spikes, set the threshold, and keep what was seen.
@@ -42,34 +48,36 @@ def test_a_fly_day(sit_down):
     user.press(Qt.Key_F9, window.rig.puff)
     user.sees(lambda: np.ptp(scope.rows.curves["pid"].getData()[1]) > 0.5)
     spikes = scope.spikes
-    user.sees(lambda: desk.ready and spikes.found and len(spikes.found.times_s) > 10)
-    user.click(scope.hold, lambda: desk.reader.idle)
+    user.sees(lambda: app_state.ready and spikes.found and len(spikes.found.times_s) > 10)
+    user.click(scope.hold, lambda: app_state.tasks.reader.idle)
     level = spikes.lines[0].value()
     user.drag(spikes.trace, *((-0.25, share * level) for share in (1, 1.5, 1.3)))
     user.click(scope.hold)
-    dragged = desk.analysis.spikes.threshold_sd
+    dragged = app_state.analysis.spikes.threshold_sd
     assert dragged == pytest.approx(6.5, abs=0.5)
     user.press(Qt.Key_F4, scope.save)
-    user.sees(lambda: desk.stored)
-    recent = rigctl.open_session(desk.stored.path)
+    user.sees(lambda: app_state.view.stored)
+    recent = rigctl.open_session(app_state.view.stored.path)
     assert recent.signal("vials.acetone.command").sum() == pytest.approx(500, abs=150)
     assert len(recent.spike_times("electrode")) > 10
 
     user.show("Preview")
-    user.sees(lambda: desk.plan and drawn(window.preview.waveform, window.preview.order))
-    previewed = desk.plan.order
+    user.sees(lambda: app_state.plan and drawn(window.preview.waveform, window.preview.order))
+    previewed = app_state.plan.order
     user.press(Qt.Key_F5, bar.start)
     user.show("Fly")
-    user.sees(lambda: desk.run and len(desk.run.trials) > 1)
+    user.sees(lambda: app_state.run and len(app_state.run.trials) > 1)
     user.click(bar.pause, lambda: "PAUSED" in bar.progress.format())
-    fly = window.fly
+    fly = window.analyses["ephys"]
     user.sees(lambda: drawn(fly.odor, fly.raster, fly.psth, fly.kernels, fly.curve, fly.surface))
     user.sees(lambda: drawn(fly.prediction, fly.convergence))
     user.sees(lambda: len(fly.odor.items) == 2)  # asked, and delivered
     user.click(bar.stop)
     assert stored(user).finish_reason == "aborted"
-    user.click(window.run.resume, lambda: desk.recording)
-    user.sees(lambda: desk.stored.duration_s > desk.run.elapsed_s and desk.run.done)
+    user.click(window.run.resume, lambda: app_state.recording)
+    user.sees(
+        lambda: app_state.view.stored.duration_s > app_state.run.elapsed_s and app_state.run.done
+    )
     session = stored(user)
     assert (session.finish_reason, len(session.segments)) == ("completed", 2)
     assert tuple(t.condition for t in session.trials if t.status == "completed") == previewed
@@ -95,7 +103,7 @@ def test_a_fly_day(sit_down):
     user.sees(lambda: review.trials.rows[0][0][3] == "excluded: The fly moved.")
 
     user.pick(review.report, user.folder / "dropped")
-    user.click(review.cancel, lambda: desk.slow.idle)
+    user.click(review.cancel, lambda: app_state.tasks.slow.idle)
     user.pick(review.report, user.folder / "report")
     user.sees(review.show_made.isEnabled)
     assert "The fly moved." in (user.folder / "report/report.html").read_text(encoding="utf-8")
@@ -103,9 +111,12 @@ def test_a_fly_day(sit_down):
 
     user.leave()
     tomorrow = sit_down()
-    tomorrow.click(tomorrow.window.start.practice["fly"], lambda: tomorrow.desk.draft)
-    assert (tomorrow.desk.subject, tomorrow.desk.folder) == (desk.subject, user.folder)
-    assert tomorrow.desk.draft.path.name == "white-noise.toml"
+    tomorrow.click(tomorrow.window.start.practice["fly"], lambda: tomorrow.app_state.draft)
+    assert (tomorrow.app_state.subject, tomorrow.app_state.folder) == (
+        app_state.subject,
+        user.folder,
+    )
+    assert tomorrow.app_state.draft.path.name == "white-noise.toml"
 
 
 def test_a_mouse_day(sit_down, tmp_path):
@@ -114,7 +125,12 @@ def test_a_mouse_day(sit_down, tmp_path):
     rig["camera"]["shape_px"], rig["simulation"] = [96, 96], {"glomeruli": 36}
     path.write_text(rig.as_string())
     user = sit_down(speed=8)
-    window, desk, bar, mouse = user.window, user.desk, user.bar, user.window.mouse
+    window, app_state, bar, mouse = (
+        user.window,
+        user.app_state,
+        user.bar,
+        user.window.analyses["imaging"],
+    )
     user.pick(window.start.browse, path)
     user.click(window.start.simulate, lambda: window.protocol.files.count())
     user.choose_protocol("odor-panel.toml", odors="hexanal\nbenzaldehyde", repeats=3, interval_s=1)
@@ -124,7 +140,7 @@ def test_a_mouse_day(sit_down, tmp_path):
     assert [state for (_, state), _ in window.rig.devices.rows if state[:2] != "OK"] == []
 
     user.show("Mouse")
-    user.click(bar.start, lambda: desk.run and desk.run.condition)
+    user.click(bar.start, lambda: app_state.run and app_state.run.condition)
     user.click(bar.skip)
     user.sees(lambda: drawn(mouse.response, mouse.latency, mouse.traces, mouse.ranks))
     assert mouse.camera.picture.image.shape == (96, 96)
@@ -157,11 +173,18 @@ def test_a_mouse_day(sit_down, tmp_path):
     assert len(changed.results["glomeruli"]["hexanal"]["latency_s"]) == n_rois
 
     review.speed.setCurrentText("0.25 x")
-    user.click(review.replay, lambda: desk.replay and desk.replay.run and desk.replay.run.elapsed_s)
+    user.click(
+        review.replay,
+        lambda: (
+            app_state.view.replay
+            and app_state.view.replay.run
+            and app_state.view.replay.run.elapsed_s
+        ),
+    )
     assert "REPLAY" in bar.banner.text()
     assert not bar.start.isEnabled()
     review.speed.setCurrentText("Fastest")
-    user.sees(lambda: not desk.replay)
+    user.sees(lambda: not app_state.view.replay)
 
     review.format.setCurrentText("CSV")
     user.pick(review.export, tmp_path / "tables")
@@ -169,16 +192,16 @@ def test_a_mouse_day(sit_down, tmp_path):
     assert "hexanal" in (tmp_path / "tables/trials.csv").read_text(encoding="utf-8")
     user.pick(review.report, tmp_path / "report")
     user.sees(lambda: review.made == tmp_path / "report/report.html")
-    assert not desk.problem
+    assert not app_state.messages.problem
 
 
 def test_a_fault_raises_an_alarm_and_the_run_resumes_after_reconnecting(sit_down, bench):
     fly, user = bench("fly"), sit_down(speed=8, faults=["daq-overflow@25"])
-    window, desk, bar = user.window, user.desk, user.bar
+    window, app_state, bar = user.window, user.app_state, user.bar
     user.connect("fly", "white-noise.toml", fresh_trials=2, frozen_trials=1, **SHORT)
     user.click(bar.start, bar.alarm.isVisible)
     assert stored(user).finish_reason == "fault"
-    assert len(desk.alarms) == 1
+    assert len(app_state.messages.alarms) == 1
     assert fly.safe_since()
     assert not bar.start.isEnabled()
     user.click(bar.stop)
@@ -186,22 +209,22 @@ def test_a_fault_raises_an_alarm_and_the_run_resumes_after_reconnecting(sit_down
     user.sees(lambda: window.rig.devices.rows[0][0][1].startswith("FAULT"))
     user.click(bar.acknowledge, lambda: not bar.alarm.isVisible())
 
-    user.click(bar.link, lambda: desk.ready)
+    user.click(bar.link, lambda: app_state.ready)
     user.show("Run")
-    user.click(window.run.resume, lambda: desk.recording)
-    user.sees(lambda: not desk.stored.resumable)
+    user.click(window.run.resume, lambda: app_state.recording)
+    user.sees(lambda: not app_state.view.stored.resumable)
     assert stored(user).trials_completed == 3
 
     # Commissioning waits for the user's hands, and a stop drops the procedures still to come.
     panel = window.commission
     user.show("Commission")
     user.click(panel.all, lambda: "Take the animal off" in panel.instructions.text())
-    assert desk.ready
+    assert app_state.ready
     user.click(panel.go, lambda: panel.table.rows[0][0][1].startswith("passed"))
     user.click(panel.go, lambda: "flow-steps" in bar.progress.format())
-    user.click(bar.stop, lambda: desk.ready)
+    user.click(bar.stop, lambda: app_state.ready)
     user.lets_pass(1)
     assert fly.safe_since()
-    assert [r.procedure for r in rigctl.load_rig(desk.rig_path).commissioning] == ["wiring"]
+    assert [r.procedure for r in rigctl.load_rig(app_state.rig.path).commissioning] == ["wiring"]
     user.sees(panel.show_report.isEnabled)
     assert "wiring" in panel.report.read_text(encoding="utf-8").lower()

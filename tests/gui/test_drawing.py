@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PyQt5.QtCore import QPointF
 
+from rigctl.analysis.imaging import roi_drawing
 from rigctl.engine.rings import Ring
-from rigctl.gui import audio, roi_tools
-from rigctl.gui.charts import Chart
-from rigctl.gui.regions import Regions
-from rigctl.gui.sniff_level import gate_level
-from rigctl.gui.traces import Envelope
+from rigctl.gui.state import roi_tools
+from rigctl.gui.widgets import audio
+from rigctl.gui.widgets.charts import Chart
+from rigctl.gui.widgets.regions import Regions
+from rigctl.gui.widgets.sniff_level import gate_level
+from rigctl.gui.widgets.traces import Envelope
 from rigctl.model.streams import Channel, sampled
 
 
@@ -61,13 +63,13 @@ def test_the_sound_keeps_the_pitch_of_spikes_drops_hum_and_has_no_seams():
 def test_rois_are_moved_erased_and_added_by_whole_pixels():
     labels = np.zeros((8, 8), int)
     labels[1:3, 1:3], labels[1:3, 5:7] = 4, 9
-    moved = roi_tools.moved(labels, np.array([1.5, 1.5]), np.array([4.5, 2.5]))
+    moved = roi_drawing.moved(labels, np.array([1.5, 1.5]), np.array([4.5, 2.5]))
     assert np.argwhere(moved == 4).tolist() == [[2, 4], [3, 4], [3, 5]]
     assert np.array_equal(moved == 9, labels == 9)
     sketch = roi_tools.Sketch(labels)
-    sketch.change(roi_tools.erased(labels, roi_tools.lasso((8, 8), np.array([[5.2, 2.9]]))))
-    square = roi_tools.lasso((8, 8), np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
-    sketch.change(roi_tools.added(sketch.labels, square))
+    sketch.change(roi_drawing.erased(labels, roi_drawing.lasso((8, 8), np.array([[5.2, 2.9]]))))
+    square = roi_drawing.lasso((8, 8), np.array([[2, 2], [4, 2], [4, 4], [2, 4]]))
+    sketch.change(roi_drawing.added(sketch.labels, square))
     areas = dict(zip(*np.unique(sketch.labels, return_counts=True), strict=True))
     assert areas == {0: 52, 4: 4, 10: 8}
 
@@ -110,7 +112,7 @@ def test_rois_are_filled_and_outlined_where_they_lie(qtbot, zoom):
 
 
 def test_a_long_span_fills_in_steps_and_skips_what_it_missed(monkeypatch):
-    monkeypatch.setattr("rigctl.gui.traces._STEP_BYTES", 100)
+    monkeypatch.setattr("rigctl.gui.widgets.traces._STEP_BYTES", 100)
     envelope = Envelope(ring := ring_of(100, 1), 2, 20)
     for level in (1, 2):
         ring.write(np.full((900, 1), level, np.int16))

@@ -8,10 +8,11 @@ from pydantic import Field
 from PyQt5.QtWidgets import QLabel
 
 import rigctl
-from rigctl.config import files, registry
+from rigctl.config import files
+from rigctl.core import registry
 from rigctl.errors import InputError
-from rigctl.gui import protocol_file
-from rigctl.gui.forms import Form
+from rigctl.gui.state import protocol_file
+from rigctl.gui.widgets.forms import Form
 from rigctl.model.base import FilePath, Settings
 from rigctl.protocols.starters import FLY, MOUSE
 
@@ -136,7 +137,7 @@ def test_saving_keeps_comments_line_ends_and_edits_made_elsewhere(tmp_path, star
     path.write_bytes(path.read_bytes().replace(b"interval_s = 5", b"interval_s = 9"))
     keys = {k: v for k, v in draft.keys.items() if k != "step_s"} | {"repeats": 4, "odor": "é"}
     keys["analysis"] = {"lnp": {"kernel_s": 0.25}, "spikes": {"threshold_sd": 6}}
-    draft = protocol_file.Draft(path, keys, draft.saved)
+    draft = protocol_file.ProtocolDraft(path, keys, draft.saved)
     protocol_file.save(draft, copy := tmp_path / "copy.toml")
     assert files.read_toml(copy, "") == keys
     copy.unlink()
@@ -157,6 +158,6 @@ def test_a_new_table_does_not_take_in_the_keys_below_a_dotted_one(tmp_path):
     (path := tmp_path / "p.toml").write_text(text)
     saved = tomllib.loads(text)
     keys = saved | {"analysis": saved["analysis"] | {"spikes": {"threshold_sd": 6}}}
-    protocol_file.save(protocol_file.Draft(path, keys, saved), path)
+    protocol_file.save(protocol_file.ProtocolDraft(path, keys, saved), path)
     assert tomllib.loads(path.read_text()) == keys
     assert "# few" in path.read_text()

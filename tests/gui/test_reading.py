@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rigctl
-from rigctl.gui import reading, spike_reading
+from rigctl.gui.state import reading, spike_reading
 
 
 def test_the_parts_of_a_long_trial_make_up_all_of_it(fly_session, monkeypatch):

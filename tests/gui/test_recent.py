@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import rigctl
-from rigctl.engine import engine, health
-from rigctl.engine.connection import Stopped
+from rigctl.engine.diagnostics import health
+from rigctl.engine.supervisor import engine
+from rigctl.engine.supervisor.connection import Stopped
 
 
 def test_the_last_seconds_equal_a_recording_and_a_stop_divides_them(mouse_rig, tmp_path):

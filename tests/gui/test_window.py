@@ -15,7 +15,7 @@ def test_qt_keeps_its_arguments(qapp):
 
 def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
     fly, user = bench("fly"), sit_down(speed=2)
-    window, desk, bar = user.window, user.desk, user.bar
+    window, app_state, bar = user.window, user.app_state, user.bar
     user.connect("fly", "staircase.toml", levels_ppm="40, 900", repeats=0)
     assert "SIMULATED" in bar.banner.text()
     error = window.protocol.form.locate("repeats")[1]
@@ -25,11 +25,11 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
     assert not list(user.folder.glob("*.zarr"))
 
     # Once saved, the form and its file agree, though the file was edited meanwhile.
-    path = desk.draft.path
+    path = app_state.draft.path
     path.write_text(path.read_text(encoding="utf-8") + "\n[analysis.spikes]\nthreshold_sd = 7\n")
-    user.click(window.protocol.save, lambda: desk.analysis.spikes.threshold_sd == 7)
+    user.click(window.protocol.save, lambda: app_state.analysis.spikes.threshold_sd == 7)
     assert window.protocol.form.value()["levels_ppm"] == [40, 900]
-    assert not desk.unsaved
+    assert not app_state.unsaved
 
     # Esc reaches the rig through an open dialog, and the puff's later steps are dropped.
     user.show("Rig")
@@ -39,11 +39,11 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
     user.show("Review")
     user.click(window.review.open)
     user.qtbot.keyClick(user.dialog(QFileDialog), Qt.Key_Escape)
-    user.sees(lambda: fly.safe_since() and desk.ready)
+    user.sees(lambda: fly.safe_since() and app_state.ready)
 
     # A click on STOP does, though an open list would swallow it.
     user.show("Rig")
-    user.lets_pass(desk.engine.rig.vial_gap_s)
+    user.lets_pass(app_state.rig.engine.rig.vial_gap_s)
     user.click(window.rig.open, fly.odor_is_on)
     window.rig.vial.showPopup()
     popup = QApplication.activePopupWidget()
@@ -54,39 +54,39 @@ def test_a_bad_protocol_then_a_good_one_and_every_way_to_stop(sit_down, bench):
 
     # A stop while the protocol is still being checked leaves no run going.
     user.fill(window.protocol.form, levels_ppm="40 80")
-    user.sees(lambda: desk.plan)
+    user.sees(lambda: app_state.plan)
     user.click(bar.start)
-    user.click(bar.stop, lambda: desk.ready)
+    user.click(bar.stop, lambda: app_state.ready)
     assert fly.safe_since()
 
-    user.click(bar.start, lambda: desk.recording and desk.run.condition == "staircase")
+    user.click(bar.start, lambda: app_state.recording and app_state.run.condition == "staircase")
     user.type(window.run.note, "looks <b>good</b>\n")
-    user.click(bar.redo, lambda: desk.run.trials)
-    before_s = desk.run.elapsed_s
+    user.click(bar.redo, lambda: app_state.run.trials)
+    before_s = app_state.run.elapsed_s
     time.sleep(1)  # the window freezes
-    assert desk.run.elapsed_s > before_s
+    assert app_state.run.elapsed_s > before_s
     user.sees(fly.odor_is_on)
     assert not window.close()
     user.answer("Cancel")
-    assert desk.recording
+    assert app_state.recording
     window.close()
     user.answer("Stop and close")
     user.sees(lambda: not window.isVisible())
     assert fly.safe_since()
-    session = rigctl.open_session(desk.run.path)
+    session = rigctl.open_session(app_state.run.path)
     assert (session.trials[0].status, session.finish_reason) == ("redone", "aborted")
     assert session.about["protocol"]["levels_ppm"] == [40, 80]
     assert session.notes[0].text == "looks <b>good</b>"
     assert not session.gaps
     assert np.isfinite(session.signal("electrode")).all()
-    assert not desk.alarms
+    assert not app_state.messages.alarms
 
 
 def test_it_fits_a_small_screen_keeps_text_plain_and_remembers_its_layout(sit_down):
     user = sit_down()
     window = user.window
     user.show("Mouse", "Review")
-    user.desk.alarm("<img src=x> " + "A long alarm. " * 200)
+    user.app_state.messages.alarm("<img src=x> " + "A long alarm. " * 200)
     user.sees(user.bar.alarm.isVisible)
     assert window.minimumSizeHint().width() <= 1280
     assert window.minimumSizeHint().height() <= 650
@@ -94,10 +94,10 @@ def test_it_fits_a_small_screen_keeps_text_plain_and_remembers_its_layout(sit_do
     assert not [label.text() for label in labels if label.text()]
     assert not [w for w in window.findChildren(QWidget) if "<img" in w.toolTip()]
     user.press(Qt.Key_F12, user.bar.acknowledge)
-    assert not user.desk.alarms
+    assert not user.app_state.messages.alarms
 
     user.pick(window.review.open, user.folder / "missing")  # a modal warning would hang here
-    assert "missing" in user.desk.problem
+    assert "missing" in user.app_state.messages.problem
     assert not QApplication.activeModalWidget()
 
     window.docks["Fly"].setFloating(True)
@@ -124,7 +124,7 @@ def test_it_says_valves_shut_only_once_the_devices_have_confirmed(sit_down):
     try:
         user.click(user.bar.stop)
         user.qtbot.wait(500)
-        assert user.desk.news.startswith("Stopping")
+        assert user.app_state.messages.news.startswith("Stopping")
     finally:
         acquisition.resume()
-    user.sees(lambda: "valves shut" in user.desk.news)
+    user.sees(lambda: "valves shut" in user.app_state.messages.news)

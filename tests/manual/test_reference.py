@@ -11,11 +11,12 @@ from pydantic_core import to_jsonable_python
 
 import rigctl
 from rigctl.cli import app
-from rigctl.config import registry, rig
+from rigctl.config import rig
+from rigctl.core import registry
 from rigctl.model.settings import AnalysisSettings
 from rigctl.protocols.starters import FLY, MOUSE
 from rigctl.sim.faults import FAULTS
-from rigctl.sim.settings import Quirks
+from rigctl.sim.settings.simulation import Quirks
 
 CLI = typer.main.get_command(app)
 SETTINGS = {name: field.annotation for name, field in AnalysisSettings.model_fields.items()}

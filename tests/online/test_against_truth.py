@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import rigctl
-from accuracy import fly_figures
 from rigctl.analysis import lnp
+from support.accuracy import fly_figures
 
 
 def test_the_fly_model_predicts_the_true_rate(fly_session):

@@ -6,16 +6,17 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import rigctl
-from accuracy import image_figures, mouse_figures, simulate
-from harness import SMALL_CAMERA
-from rigctl.analysis import rois
+from rigctl.analysis.imaging import rois
 from rigctl.api import rois as api
 from rigctl.errors import InputError
 from rigctl.model.events import encode
-from rigctl.online.feed import Feed
 from rigctl.online.pipeline import Pipeline, analyse_stored
-from rigctl.report import true_onsets, truth
+from rigctl.online.segment_reader import SegmentReader
+from rigctl.report import truth
+from rigctl.report.imaging import true_onsets
 from rigctl.storage.array import ReadAhead
+from support.accuracy import image_figures, mouse_figures, simulate
+from support.harness import SMALL_CAMERA
 
 SHORT = {"odors": ["hexanal", "benzaldehyde"], "repeats": 3, "after_s": 0, "interval_s": 1}
 SMALL = SHORT | SMALL_CAMERA | {"rig.simulation.mouse": 1}
@@ -103,21 +104,25 @@ class Growing(ReadAhead):
 @threadpool_limits.wrap(1)  # as in the live analysis: a threaded sum rounds differently
 def test_results_come_as_the_window_closes_and_end_as_the_stored_ones(gated, tmp_path):
     segment, pipeline = gated.segments[0], Pipeline(gated, tmp_path / "derived")
-    taps = {name: Growing(array) for name, array in segment.arrays.items()}
-    pipeline.begin(feed := Feed(segment, taps))
+    streams = {name: Growing(array) for name, array in segment.arrays.items()}
+    pipeline.begin(reader := SegmentReader(segment, streams))
 
     def results_at(time_s):
-        for tap in taps.values():
-            if tap.stream.rate_hz:
-                tap.length = min(tap.stream.index_at(time_s), len(tap.array))
-        taps["frames"].length = taps["exposures"].length = int(np.sum(gated.frame_times_s < time_s))
-        taps["events"].length = sum(
+        for stream_reader in streams.values():
+            if stream_reader.stream.rate_hz:
+                stream_reader.length = min(
+                    stream_reader.stream.index_at(time_s), len(stream_reader.array)
+                )
+        streams["frames"].length = streams["exposures"].length = int(
+            np.sum(gated.frame_times_s < time_s)
+        )
+        streams["events"].length = sum(
             len(encode(e)) for e in segment.log.events if e.time_s <= time_s
         )
-        feed.refresh(ended=time_s > segment.duration_s)
+        reader.refresh(ended=time_s > segment.duration_s)
         while pipeline.advance():
             pass
-        return pipeline.results(final=feed.ended).summary
+        return pipeline.results(final=reader.ended).summary
 
     counts = dict.fromkeys(SHORT["odors"], 0)
     for trial in gated.results["imaging"]["trials"]:

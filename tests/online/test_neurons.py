@@ -9,21 +9,21 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import rigctl
-import sensilla
-from model_cells import Cell
 from rigctl.analysis import lnp
 from rigctl.analysis.rates import bin_spikes
 from rigctl.errors import InputError
 from rigctl.model.events import TrialRecord, encode
 from rigctl.model.settings.neurons import LnpSettings
-from rigctl.online.feed import Feed, Times
-from rigctl.online.lnp_model import Fit
+from rigctl.online.ephys.lnp_model import Fit
+from rigctl.online.ephys.spontaneous import Spontaneous
 from rigctl.online.pipeline import Pipeline, analyse_stored
-from rigctl.online.spontaneous import Spontaneous
+from rigctl.online.segment_reader import SegmentReader, Times
 from rigctl.protocols import WholeExperiment
 from rigctl.protocols.starters import FLY
 from rigctl.report import truth
 from rigctl.storage.array import ReadAhead
+from support import sensilla
+from support.model_cells import Cell
 
 
 def test_the_live_sorting_finds_b_but_gives_it_no_model_and_raises_no_alarm(fly_session):
@@ -186,15 +186,19 @@ def test_the_model_covers_a_trial_as_it_ends_however_short_the_interval(tmp_path
     files = FLY / "white-noise.toml", FLY / "rig.toml", tmp_path / "s.zarr"
     session = rigctl.run(*files, sim=True, seed=0, speed="max", overrides=changes)
     segment, pipeline = session.segments[0], Pipeline(session, tmp_path / "derived")
-    taps = {name: Growing(array) for name, array in segment.arrays.items()}
-    pipeline.begin(feed := Feed(segment, taps))
+    streams = {name: Growing(array) for name, array in segment.arrays.items()}
+    pipeline.begin(reader := SegmentReader(segment, streams))
     taken, shown = [], []
     for now_s in [*(trial.stop_s for trial in session.trials), segment.duration_s + 9]:
-        for tap in (tap for tap in taps.values() if tap.stream.rate_hz):
-            tap.length = min(tap.stream.index_at(now_s), len(tap.array))
+        for stream_reader in (
+            stream_reader for stream_reader in streams.values() if stream_reader.stream.rate_hz
+        ):
+            stream_reader.length = min(
+                stream_reader.stream.index_at(now_s), len(stream_reader.array)
+            )
         past = takewhile(lambda e, t=now_s: getattr(e, "stop_s", e.time_s) <= t, segment.log.events)
-        taps["events"].length = sum(len(encode(event)) for event in past)
-        feed.refresh(ended=now_s > segment.duration_s + 1)
+        streams["events"].length = sum(len(encode(event)) for event in past)
+        reader.refresh(ended=now_s > segment.duration_s + 1)
         while pipeline.advance():
             pass
         taken.append(pipeline.trials_taken)

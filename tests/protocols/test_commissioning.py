@@ -7,7 +7,7 @@ import rigctl
 from rigctl.errors import InputError
 from rigctl.protocols import WhiteNoise
 from rigctl.sim.twin import settings_for
-from twin import held_out
+from support.real_pulses import held_out
 
 QUICK = {"daq.rate_hz": 1000}
 FAULTS = {

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rigctl.sim.breathing import Breathing
-from rigctl.sim.bulb import Bulb
-from rigctl.sim.fly import Neuron
+from rigctl.sim.animals.breathing import Breathing
+from rigctl.sim.animals.bulb import Bulb
+from rigctl.sim.animals.fly import Neuron
 
 
 def rate(*levels_ppm):

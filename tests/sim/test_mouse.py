@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from rigctl.sim.bulb import Bulb
-from rigctl.sim.mouse_settings import MouseSettings
-from rigctl.sim.optics import Optics
-from rigctl.sim.tissue import Scene
+from rigctl.sim.animals.bulb import Bulb
+from rigctl.sim.animals.optics import Optics
+from rigctl.sim.animals.tissue import Scene
+from rigctl.sim.settings.mouse import MouseSettings
 
 
 def optics(seed, **keys):

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import rigctl
-from harness import until
-from rigctl.engine import locks
+from rigctl.core import locks
 from rigctl.errors import StorageError
 from rigctl.model.events import Note, encode
 from rigctl.storage import StreamWriter, nodes
 from rigctl.storage.array import StoredArray
+from support.harness import until
 
 
 @pytest.fixture

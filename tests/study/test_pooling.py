@@ -1,21 +1,20 @@
 import json
 import os
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import rigctl
-from clusters import local_and_distributed
-from harness import until
-from rigctl.engine.link import Worker
+from rigctl.core.channels import Worker
 from rigctl.errors import InputError, StorageError
 from rigctl.model.results import Results
 from rigctl.report import build
-from rigctl.report.chapters import recording
+from rigctl.report.chapters import Chapter, recording
 from rigctl.report.items import Finding
 from rigctl.study import runners
+from support.clusters import local_and_distributed
+from support.harness import until
 
 
 def report(sessions, out, **options):
@@ -40,10 +39,11 @@ def seen(monkeypatch):
     def digest(session):
         return Results({}, {"n": np.ones(session.trials_completed)})
 
-    chapter = SimpleNamespace(
-        __name__="mine", TITLE="Mine", items=items, digest=digest, pooled=pooled
-    )
-    monkeypatch.setattr(build, "chapters", lambda: [recording, chapter])
+    listed = [
+        Chapter("recording", 0, "Recording", recording.items),
+        Chapter("mine", 1, "Mine", items, digest, pooled),
+    ]
+    monkeypatch.setattr(build, "chapters", lambda: listed)
     monkeypatch.setattr(runners, "spare_cores", lambda: 0)  # they would have the real chapters
     return names
 
@@ -125,13 +125,14 @@ def test_a_progress_callback_cancels_the_report(imported, seen, tmp_path):
 def test_a_helper_gives_the_same_report_and_its_death_loses_nothing(
     imported, tmp_path, monkeypatch, dies
 ):
-    sessions, given, ask = [imported(f"{k}.zarr") for k in range(3)], [], Worker.ask
+    sessions, given, ask = [imported(f"{k}.zarr") for k in range(3)], [], Worker.request
 
-    def noted(helper, name, *tasks):
-        if tasks and dies:
+    def noted(helper, task):
+        if task:
+            given.append(task)
+        if task and dies:
             helper.kill()
-        given.extend(tasks)
-        return ask(helper, name, *tasks)
+        return ask(helper, task)
 
     here = set()
 
@@ -144,7 +145,7 @@ def test_a_helper_gives_the_same_report_and_its_death_loses_nothing(
     alone = report(sessions, tmp_path / "alone")
     monkeypatch.setenv("RIGCTL_CACHE", str(tmp_path / "other"))
     monkeypatch.setattr(runners, "spare_cores", lambda: 1)
-    monkeypatch.setattr(Worker, "ask", noted)
+    monkeypatch.setattr(Worker, "request", noted)
     assert report(sessions, tmp_path / "helped", on_progress=wait_for_it) == alone
     assert (given[0].session.name in here) == dies
     pages = ((tmp_path / name / "report.html").read_bytes() for name in ("alone", "helped"))

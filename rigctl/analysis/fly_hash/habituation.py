@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite, positive
+from rigctl.core.arrays import Array, finite, pearson, positive
 from rigctl.errors import InputError
 
 from .hashing import FlyHash, overlaps
@@ -200,3 +200,15 @@ def fit_habituation(exposures: Sequence[Exposure], *, step_s: float = 1.0) -> Ha
     depth = float(np.max((at_rest - predicted.sum(axis=1)) / np.maximum(at_rest, 1e-12)))
     found = dict(zip(names, scale * patterns, strict=True))
     return HabituationFit(float(alpha), float(beta), log_errors, depth, found, scale * predicted)
+
+
+def score_prediction(before: Array, predicted: Array, recorded: Array) -> dict[str, float]:
+    """How well a response after habituation was predicted, beside two guesses with no model.
+
+    One guess is the response `before`, and the other is its best scaling. Each array has a value
+    for each ROI, and the errors are in their unit.
+    """
+    scaled = before * (before @ recorded) / (before @ before)
+    guesses = {"rmse": predicted, "rmse_unchanged": before, "rmse_scaled": scaled}
+    errors = {key: float(np.sqrt(np.mean((g - recorded) ** 2))) for key, g in guesses.items()}
+    return {"correlation": pearson(predicted, recorded), **errors}

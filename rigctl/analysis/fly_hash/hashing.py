@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite, whole
+from rigctl.core.arrays import Array, finite, whole
 from rigctl.errors import InputError
 
 N_CELLS, SPARSITY, FAN_IN = 2000, 0.05, 6

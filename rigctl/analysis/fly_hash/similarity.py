@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, whole
+from rigctl.core.arrays import Array, whole
 from rigctl.errors import InputError
 
 from .hashing import N_CELLS, FlyHash, normalised, overlaps

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite, positive
 from rigctl.analysis.rates import bin_indices, bin_spikes
-from rigctl.analysis.threads import one_thread
+from rigctl.core.arrays import Array, finite, positive
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError
 
 from . import likelihood

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 N_POINTS = 161
 _N_SPLINES = 20

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.nonlinearity import Nonlinearity
+from rigctl.core.arrays import Array
 
 from . import curve
 from .curve import N_POINTS, Curve

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.nonlinearity import Nonlinearity
 from rigctl.analysis.rates import smooth
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError, suggest
 
 from . import likelihood

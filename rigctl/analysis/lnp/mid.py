@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.nonlinearity import corners
+from rigctl.core.arrays import Array
 
 from .model import unit_norm
 from .moments import Moments

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite
 from rigctl.analysis.nonlinearity import Nonlinearity
 from rigctl.analysis.rates import bin_spikes
+from rigctl.core.arrays import Array, finite
 from rigctl.errors import InputError
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from rigctl.analysis.arrays import Array, padded
+from rigctl.core.arrays import Array, padded
 
 _WINDOWS_PER_PRODUCT = 512  # keeps the gathered windows in the processor's cache
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 from .moments import Moments, lagged, total
 

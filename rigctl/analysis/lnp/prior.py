@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 from .moments import Moments
 

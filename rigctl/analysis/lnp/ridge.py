@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 from .moments import Moments, total
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array, pearson
 from rigctl.analysis.rates import smooth
+from rigctl.core.arrays import Array, pearson
 
 
 @dataclass(frozen=True)

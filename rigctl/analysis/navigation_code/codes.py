@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, positive, whole
+from rigctl.core.arrays import Array, positive, whole
 from rigctl.errors import InputError
 
 Samples = Iterable[ArrayLike]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
 
 from .codes import Code, Ensemble, Samples, series_of

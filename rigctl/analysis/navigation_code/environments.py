@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rigctl.analysis import plume
-from rigctl.analysis.arrays import Array, whole
+from rigctl.core.arrays import Array, whole
 from rigctl.errors import InputError
 
 from .codes import Samples

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, positive, whole
+from rigctl.core.arrays import Array, positive, whole
 from rigctl.errors import InputError, suggest
 
 JITTER_PX = 3

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed as flood
 
-from ..arrays import Array
+from rigctl.core.arrays import Array
 
 GRID, SMOOTHING_BINS = 0.1, 1.3
 

@@ -4,16 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
-from ..fly_hash import decoder as fly_hash
-from .data import Animal, Options
+from rigctl.core.arrays import Array
+
+from . import hash_code
+from .data import Animal, Encoder, Options
 from .vectors import order_weights, primacy_weights, q_vectors, unit
 
-Encoder = Callable[[Array], dict[str, Array]]
-"""From (glomerulus, dimension) coordinates to (odor, concentration, feature) vectors.
-
-It gives one array for each variant of its code, the default first. Zeros mean no vector.
-"""
 Code = Callable[[Animal, Array, Options], Encoder]
 """Given an animal and its glomeruli's clusters, does the work that needs no coordinates."""
 
@@ -37,7 +33,7 @@ def primacy(animal: Animal, clusters: Array, options: Options) -> Encoder:
     return encode
 
 
-CODES: dict[str, Code] = {"order": order, "primacy": primacy, "hash": fly_hash.code}
+CODES: dict[str, Code] = {"order": order, "primacy": primacy, "hash": hash_code.code}
 
 
 def _joined(

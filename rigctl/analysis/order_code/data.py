@@ -1,14 +1,14 @@
 """What the order-code analyses take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
-
-from ..arrays import Array
 
 PEAK_WINDOW_S, SMOOTHING_S = 0.3, 0.1
 
@@ -19,6 +19,13 @@ def amplitudes(dff: Array, times_s: Array, *, smoothed: bool = True) -> Array:
     window = (times_s >= 0) & (times_s <= PEAK_WINDOW_S + 1e-9)
     peaks: Array = ndimage.uniform_filter1d(dff, frames, axis=-1)[..., window].max(axis=-1)
     return peaks.astype(float)
+
+
+Encoder = Callable[[Array], dict[str, Array]]
+"""From (glomerulus, dimension) coordinates to (odor, concentration, feature) vectors.
+
+It gives one array for each variant of its code, the default first. Zeros mean no vector.
+"""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from itertools import permutations, product
 import numpy as np
 from scipy import special
 
-from ..arrays import Array
+from rigctl.core.arrays import Array
+
 from .clusters import Basins, watershed
 from .codes import CODES, Code
 from .data import Animal, Options
@@ -81,7 +82,12 @@ def difference_interval(first: Array, second: Array) -> tuple[float, float] | No
 def tasks(animals: Sequence[Animal]) -> list[str]:
     """Those that these animals allow."""
     paired = max(np.sum(animal.given.sum(axis=1) > 1) for animal in animals)
-    return [CONCENTRATIONS] * int(paired > 1) + [ANIMALS] * (len(animals) > 1)
+    possible = []
+    if paired > 1:
+        possible.append(CONCENTRATIONS)
+    if len(animals) > 1:
+        possible.append(ANIMALS)
+    return possible
 
 
 def split(values: Array, animals: Sequence[Animal]) -> list[Array]:

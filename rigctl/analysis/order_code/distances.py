@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
-
-from ..arrays import Array
 
 MAX_GLOMERULI = 10_000
 _BLOCK = 4_000_000  # signs held at once; float32 sums of this many are still exact

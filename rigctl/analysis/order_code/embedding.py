@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize
 from scipy.spatial.distance import cdist, pdist, squareform
 
+from rigctl.core.arrays import Array, whole
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError
-
-from ..arrays import Array, whole
-from ..threads import one_thread
 
 Ties = Literal["equal", "free"]
 _EXACT = 1e-10  # a squared stress below this is as good as none

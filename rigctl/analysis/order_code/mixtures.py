@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from rigctl.core.arrays import Array
+
 from .vectors import unit
 
 _TRIPLETS = 5000

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..arrays import Array
+from rigctl.core.arrays import Array
+
 from .clusters import watershed
 from .data import Options
 from .distances import varies

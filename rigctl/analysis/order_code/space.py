@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from rigctl.core.arrays import Array
+
 from .data import Options
 from .distances import MAX_GLOMERULI, kendall_distances
 from .embedding import embeddings

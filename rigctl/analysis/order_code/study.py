@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
 
-from ..arrays import Array
 from . import clusters, decoding, mixtures, nulls, waves
 from .codes import CODES, order
 from .data import Animal, Odor, Options

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rigctl.core.arrays import Array
+
 from .. import glomeruli
-from ..arrays import Array
 
 Inverse = Literal["pseudoinverse", "projection"]
 

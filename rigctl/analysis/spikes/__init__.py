@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rigctl.analysis.arrays import Array, finite
+from rigctl.core.arrays import Array, finite
 
 from .sorter import MIN_RATE_HZ, UNITS, Sorted, Sorter, band_pass
 

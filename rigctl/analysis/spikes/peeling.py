@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 _ROUNDS = 3
 _MISFIT = 0.2  # of a spike's size may stay behind when it is taken out

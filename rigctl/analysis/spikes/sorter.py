@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
-from rigctl.analysis.threads import one_thread
+from rigctl.core.arrays import Array
+from rigctl.core.threads import one_thread
 from rigctl.errors import InputError
 
 from . import units

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 
 # Firing is measured in units of 200 Hz, over these times before a spike and after it.
 _BEFORE_S, _AFTER_S = np.array([0.012, 0.06, 0.3]), 0.012

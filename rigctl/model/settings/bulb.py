@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigctl.analysis.crossings import Centring, Method
+from rigctl.analysis.imaging.crossings import Centring, Method
 from rigctl.analysis.sniff import Polarity, SensorKind
 from rigctl.model.base import Settings
 

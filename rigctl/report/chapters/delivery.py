@@ -1,4 +1,4 @@
-"""Proof of the odor: what was asked for, what came, how it repeats, and what faded."""
+"""The odor's record: what was asked for, what came, how it repeats, and what faded."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ import numpy as np
 import pandas
 
 from rigctl.analysis import fidelity
-from rigctl.analysis.arrays import Array, block_means
+from rigctl.core.arrays import Array, block_means
 from rigctl.model.base import TICK_HZ, ticks
-from rigctl.model.proof import Proof
+from rigctl.model.delivery_record import DeliveryRecord
 from rigctl.report.items import Finding, Item, Plot, Table
 from rigctl.report.style import BLUE, GREY, ORANGE, grid
 from rigctl.storage.session import Session
@@ -21,12 +21,14 @@ _MOST_SHOWN, _MOST_REPEATS, _MARGIN_TICKS = 12, 200, 300
 
 def items(session: Session) -> Iterator[Item]:
     rows = []
-    latest: dict[str, Proof] = {}
+    latest: dict[str, DeliveryRecord] = {}
     for trial in session.trials:
-        if trial.status == "completed" and (proof := session.delivery(trial.index)):
-            rows.append(_row(proof))
-            if proof.error is not None and (proof.condition in latest or len(latest) < _MOST_SHOWN):
-                latest[proof.condition] = proof
+        if trial.status == "completed" and (delivery := session.delivery(trial.index)):
+            rows.append(_row(delivery))
+            if delivery.error is not None and (
+                delivery.condition in latest or len(latest) < _MOST_SHOWN
+            ):
+                latest[delivery.condition] = delivery
     if not latest:
         return
     table, unit = pandas.DataFrame(rows), next(iter(latest.values())).unit
@@ -58,30 +60,32 @@ def items(session: Session) -> Iterator[Item]:
     yield Table("delivery", table)
 
 
-def _row(proof: Proof) -> dict[str, Any]:
-    during = slice(*proof.odor_ticks)
-    row = {k: getattr(proof, k) for k in ("trial", "condition", "key", "tuning", "unit", "error")}
-    row |= {f"{k}_mean": getattr(proof, k)[during].mean() for k in ("requested", "delivered")}
-    row |= {"lamp": proof.lamp} | {f"strength.{v}": x for v, x in proof.strength.items()}
-    return row | {f"drawn_scc.{vial}": scc for vial, scc in proof.drawn_scc.items()}
+def _row(delivery: DeliveryRecord) -> dict[str, Any]:
+    during = slice(*delivery.odor_ticks)
+    row = {
+        k: getattr(delivery, k) for k in ("trial", "condition", "key", "tuning", "unit", "error")
+    }
+    row |= {f"{k}_mean": getattr(delivery, k)[during].mean() for k in ("requested", "delivered")}
+    row |= {"lamp": delivery.lamp} | {f"strength.{v}": x for v, x in delivery.strength.items()}
+    return row | {f"drawn_scc.{vial}": scc for vial, scc in delivery.drawn_scc.items()}
 
 
-def _gallery(proofs: list[Proof]) -> Plot:
-    columns = min(len(proofs), 3)
-    figure, axes = grid(-(-len(proofs) // columns), columns, 1.9)
-    for axis in axes.flat[len(proofs) :]:
+def _gallery(deliveries: list[DeliveryRecord]) -> Plot:
+    columns = min(len(deliveries), 3)
+    figure, axes = grid(-(-len(deliveries) // columns), columns, 1.9)
+    for axis in axes.flat[len(deliveries) :]:
         axis.remove()
-    for axis, proof in zip(axes.flat, proofs, strict=False):
-        start, stop = proof.odor_ticks
+    for axis, delivery in zip(axes.flat, deliveries, strict=False):
+        start, stop = delivery.odor_ticks
         shown = np.arange(
-            max(start - _MARGIN_TICKS, 0), min(stop + _MARGIN_TICKS, len(proof.delivered))
+            max(start - _MARGIN_TICKS, 0), min(stop + _MARGIN_TICKS, len(delivery.delivered))
         )
         size = max(len(shown) // 3000, 1)
         times = block_means(shown - start, size) / TICK_HZ
-        axis.plot(times, block_means(proof.requested[shown], size), color=ORANGE, lw=2)
-        axis.plot(times, block_means(proof.delivered[shown], size), color=BLUE, lw=0.6)
-        axis.set(title=f"{proof.condition}: {proof.error:.1%}", xlabel="Time (s)")
-        axis.set_ylabel(f"Odor ({proof.unit})")
+        axis.plot(times, block_means(delivery.requested[shown], size), color=ORANGE, lw=2)
+        axis.plot(times, block_means(delivery.delivered[shown], size), color=BLUE, lw=0.6)
+        axis.set(title=f"{delivery.condition}: {delivery.error:.1%}", xlabel="Time (s)")
+        axis.set_ylabel(f"Odor ({delivery.unit})")
     caption = (
         "Requested (orange) and delivered (blue) in each condition's last trial, and the error."
     )
@@ -101,8 +105,8 @@ def _repeats(session: Session, table: pandas.DataFrame) -> dict[str, tuple[list[
 
 
 def _during(session: Session, trials: list[int]) -> Array:
-    proofs = filter(None, map(session.delivery, trials))
-    parts = [proof.delivered[slice(*proof.odor_ticks)] for proof in proofs]
+    deliveries = filter(None, map(session.delivery, trials))
+    parts = [delivery.delivered[slice(*delivery.odor_ticks)] for delivery in deliveries]
     return np.array([part[: min(map(len, parts))] for part in parts])
 
 
@@ -119,8 +123,14 @@ def _spectra(session: Session) -> dict[str, tuple[dict[str, float], Array]]:
             continue
         trial = session.trials[span.trial]
         first, n = ticks(span.time_s - trial.start_s), ticks(span.stop_s - span.time_s)
-        if trial.status == "completed" and n >= TICK_HZ and (proof := session.delivery(span.trial)):
-            both = [values[first : first + n] for values in (proof.requested, proof.delivered)]
+        if (
+            trial.status == "completed"
+            and n >= TICK_HZ
+            and (delivery := session.delivery(span.trial))
+        ):
+            both = [
+                values[first : first + n] for values in (delivery.requested, delivery.delivered)
+            ]
             (hz, asked), (_, got) = (fidelity.spectrum(v, rate_hz=TICK_HZ) for v in both)
             parts[trial.condition].append((both[1].mean(), both[1].var(), [hz, asked, got]))
     found = {}
@@ -136,7 +146,7 @@ def _repeats_and_spectra(
     spectra: dict[str, tuple[dict[str, float], Array]],
     unit: str,
 ) -> Plot:
-    figure, grid_axes = grid(1, 2 * bool(repeats) + bool(spectra))
+    figure, grid_axes = grid(1, (2 if repeats else 0) + (1 if spectra else 0))
     axes, caption = list(grid_axes.flat), ""
     if repeats:
         name = max(repeats, key=lambda condition: len(repeats[condition][0]))
@@ -155,8 +165,8 @@ def _repeats_and_spectra(
             f"share of the mean concentration; the worst, {about['worst']:.2%}. "
         )
     for k, (name, (about, (hz, asked, got))) in enumerate(spectra.items()):
-        axes[-1].loglog(hz, asked, color=ORANGE, lw=2, label="Requested" * (not k))
-        axes[-1].loglog(hz, got, color=BLUE, lw=0.8, label="Delivered" * (not k))
+        axes[-1].loglog(hz, asked, color=ORANGE, lw=2, label="" if k else "Requested")
+        axes[-1].loglog(hz, got, color=BLUE, lw=0.8, label="" if k else "Delivered")
         caption += f"{name}: mean {about['mean']:.3g} {unit}, contrast {about['contrast']:.3f}. "
     if spectra:
         top = max(curves[1:].max() for _, curves in spectra.values())

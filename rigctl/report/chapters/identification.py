@@ -6,14 +6,12 @@ from typing import Any
 from rigctl.model.events import TrialRecord
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
-from rigctl.report import rasters
+from rigctl.report.ephys import rasters
 from rigctl.report.identification import cell, classes, repeats, statistics, triangles
 from rigctl.report.identification.kernels import Kernels
-from rigctl.report.items import Finding, Item, Missing
+from rigctl.report.items import Digest, Finding, Item, Missing
 from rigctl.storage.evidence import unpack_pieces, unpack_repeats
 from rigctl.storage.session import Session
-
-from . import Digest
 
 ORDER, TITLE = 21, "Identification, after Kim, Lazar and Slutskiy (2011)"
 
@@ -64,7 +62,7 @@ def digest(session: Session) -> Results | None:
         about["drawn"] = [key for key, trials in drawn.items() if trials]
         if _modelled(session, unit):
             scored = "heldout_s" in session.results["lnp"][unit]
-            about["drawn"] += ["5, 6"] + ["5c, 6c"] * scored
+            about["drawn"] += ["5, 6"] + (["5c, 6c"] if scored else [])
         results.summary["units"][unit] = about
         results.arrays |= arrays
     return results
@@ -95,13 +93,18 @@ def _across_conditions(
     series = statistics.Series.of(each, settings.lnp)
     if series.means or series.contrasts:
         plot, found["nonlinearities"] = statistics.figure(each, series, name)
-        each.drawn.update(["7a, 7b"] * bool(series.means), ["7c, 7d"] * bool(series.contrasts))
+        if series.means:
+            each.drawn.add("7a, 7b")
+        if series.contrasts:
+            each.drawn.add("7c, 7d")
         yield plot
     if swept and min(len(t.stimuli) for t in each.triangles) > 2 * each.n_lags:
         model = classes.transformed(each, series.two)
         yield classes.footprints(each, series, model, name)
         plot, found["across_stimuli"] = classes.predictions(each, series, model, name)
-        each.drawn.update(["8, 9"], ["9e to 9h"] * any(noise.tests for noise in each.noises))
+        each.drawn.add("8, 9")
+        if any(noise.tests for noise in each.noises):
+            each.drawn.add("9e to 9h")
         yield plot
 
 

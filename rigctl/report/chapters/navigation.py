@@ -10,6 +10,6 @@ ORDER, TITLE = 28, "Location in the plume"
 
 def items(session: Session) -> Iterator[Item]:
     if any("location" in trial.params for trial in session.trials):
-        from rigctl.report import plume_trials
+        from rigctl.report.codes import plume_trials
 
         yield from plume_trials.items(session)

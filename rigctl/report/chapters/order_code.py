@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
-from rigctl.report.items import Item, Missing
+from rigctl.report.items import Digest, Item, Missing
 from rigctl.storage.session import Session
-
-from . import Digest
 
 ORDER, TITLE = 35, "Order code"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rigctl.exchange.tidy import tables_of
+from rigctl.io.writers.tidy import tables_of
 from rigctl.report import signals
 from rigctl.report.items import Item, Table
 from rigctl.storage.session import Session

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.lnp import Repeats
 from rigctl.analysis.lnp.pieces import Piece
-from rigctl.analysis.rates import smooth
+from rigctl.analysis.rates import rebin
+from rigctl.core.arrays import Array
 from rigctl.model.results import Results
 from rigctl.model.units import LEAD_S, PSTH_HZ
-from rigctl.report.chapters import Digest
+from rigctl.report.items import Digest
 from rigctl.storage.evidence import pack_pieces, pack_repeats, unpack_pieces, unpack_repeats
 from rigctl.storage.session import Session
 
@@ -67,7 +67,9 @@ def digest(
         read = reader(model["arrays"])
         if pieces := unpack_pieces(read):
             bin_hz = 1 / read("lags_s")[1]
-            pieces = [(_binned(x, bin_hz) - zero, _binned(y, bin_hz)) for x, y in pieces]
+            pieces = [
+                (rebin(x, bin_hz, PSTH_HZ) - zero, rebin(y, bin_hz, PSTH_HZ)) for x, y in pieces
+            ]
             tests = [_rebinned(test, bin_hz, zero) for test in unpack_repeats(read)]
             packed[f"noise {len(packed)}"] = pack_pieces(pieces) | pack_repeats(tests)
     arrays = {f"{unit}/{part}/{key}": a for part in packed for key, a in packed[part].items()}
@@ -111,12 +113,6 @@ def _cell(unit: str, stimulus_unit: str, n_lags: int, sessions: list[tuple[str, 
     return cell
 
 
-def _binned(values: Array, bin_hz: float) -> Array:
-    size = bin_hz / PSTH_HZ
-    centres = (np.arange(int(len(values) / size + 1e-6)) + 0.5) * size - 0.5
-    return np.interp(centres, np.arange(len(values)), smooth(values, max(1, round(size))))
-
-
 def _rebinned(repeats: Repeats, bin_hz: float, zero: float) -> Repeats:
-    halves = np.array([_binned(half, bin_hz) for half in repeats.halves])
-    return Repeats(repeats.n, _binned(repeats.stimuli, bin_hz) - repeats.n * zero, halves)
+    halves = np.array([rebin(half, bin_hz, PSTH_HZ) for half in repeats.halves])
+    return Repeats(repeats.n, rebin(repeats.stimuli, bin_hz, PSTH_HZ) - repeats.n * zero, halves)

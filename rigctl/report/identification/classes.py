@@ -10,9 +10,10 @@ from rigctl.analysis import manifold
 from rigctl.analysis.lnp import HeldOut, Model
 from rigctl.model.units import LEAD_S, PSTH_BINS, PSTH_HZ
 from rigctl.report.items import Plot
+from rigctl.report.style import mosaic
 
 from .cell import Cell
-from .panels import COLOURS, error, mosaic, predicted, surface
+from .panels import COLOURS, error, predicted, surface
 from .statistics import Series, label, nonlinearity
 from .triangles import split
 
@@ -52,7 +53,7 @@ def footprints(cell: Cell, series: Series, model: Model, name: str) -> Plot:
 def predictions(cell: Cell, series: Series, model: Model, name: str) -> tuple[Plot, dict[str, Any]]:
     noises = [noise for noise in series.contrasts or cell.noises if noise.tests][:3]
     figure, axes = mosaic(
-        "aaabbb;aaaccc;aaaddd" + ";eeefff;eeeggg;eeehhh" * bool(noises),
+        "aaabbb;aaaccc;aaaddd" + (";eeefff;eeeggg;eeehhh" if noises else ""),
         "ae"[: 1 + bool(noises)],
         1.45,
     )

@@ -15,9 +15,9 @@ from rigctl.analysis.lnp.significance import LEVEL, by_shifting
 from rigctl.analysis.nonlinearity import Nonlinearity
 from rigctl.model.settings.neurons import LnpSettings
 from rigctl.report.items import Item, Plot, Table
-from rigctl.report.style import BLUE, GREEN, GREY, ORANGE, RED
+from rigctl.report.style import BLUE, GREEN, GREY, ORANGE, RED, mosaic
 
-from .panels import error, mosaic, predicted
+from .panels import error, predicted
 
 _ONE_D = {"rco": GREEN, "sta": RED, "mid": BLUE, "recommended": ORANGE}
 _NAMES = {
@@ -76,7 +76,7 @@ class Kernels:
         yield Table(f"kernels-by-method-{name}", pandas.concat(map(pandas.DataFrame, tables)))
 
     def _one_d(self, unit: str) -> tuple[Any, str]:
-        figure, axes = mosaic("knb" + ";ccc" * bool(self._held))
+        figure, axes = mosaic("knb" + (";ccc" if self._held else ""))
         for method, colour in _ONE_D.items():
             self._kernel(axes["k"], axes["b"], self._models[method], 0, colour, _name(method))
         axes["k"].set_title("(a) Kernels")
@@ -101,7 +101,7 @@ class Kernels:
         )
 
     def _two_d(self, unit: str) -> tuple[Any, str]:
-        figure, axes = mosaic("kbr;KBR;emp" + ";ccc" * bool(self._held), row_height=2.3)
+        figure, axes = mosaic("kbr;KBR;emp" + (";ccc" if self._held else ""), row_height=2.3)
         stc, gain, test = self._models[self._stc], self._models["gain"], self._significance
         for keys, model, title in (("kbr", stc, "STC"), ("KBR", gain, "Recommended")):
             for k, colour in enumerate((BLUE, GREEN)):
@@ -184,6 +184,6 @@ def _verdicts(model: Model, n_real: int) -> str:
     return "; ".join(
         f"h{k + 1} is "
         + (f"band-pass, {low:.1f} to {high:.1f} Hz" if low else f"low-pass, to {high:.1f} Hz")
-        + ", but may be noise" * (k >= n_real)
+        + (", but may be noise" if k >= n_real else "")
         for k, (low, high) in enumerate(model.passbands_hz())
     )

@@ -3,21 +3,13 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.lnp import Score
 from rigctl.analysis.nonlinearity import Nonlinearity
+from rigctl.core.arrays import Array
 from rigctl.report.style import BLUE, GREEN, ORANGE, RED
 
 COLOURS = (GREEN, RED, BLUE, ORANGE, "#CC79A7", "#56B4E9")
-
-
-def mosaic(layout: str, solid: str = "", row_height: float = 2.6) -> tuple[Figure, dict[str, Any]]:
-    """Panels by their letters. Those in `solid` are three-dimensional."""
-    figure = Figure(figsize=(10, (layout.count(";") + 1) * row_height + 0.3), layout="constrained")
-    options: dict[Any, Any] = {key: {"projection": "3d", "computed_zorder": False} for key in solid}
-    return figure, figure.subplot_mosaic(layout, per_subplot_kw=options)
 
 
 def surface(axis: Any, fitted: Nonlinearity, colour: str | None, labels: list[str]) -> None:

@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from rigctl.analysis.bars import bars
 from rigctl.analysis.rates import bin_spikes, psth
 from rigctl.model.events import TrialRecord
+from rigctl.report.ephys.rasters import Aligned, raster
 from rigctl.report.items import Plot
-from rigctl.report.rasters import Aligned, raster
 from rigctl.report.style import BLUE, RED, grid
 from rigctl.storage.session import Session
 

@@ -1,24 +1,21 @@
 """Fig. 7: how the nonlinearities depend on the mean and on the contrast."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.lnp import Model
+from rigctl.analysis.lnp.adaptation import gain, gap_between, widest_series
 from rigctl.analysis.lnp.methods import estimate
 from rigctl.analysis.lnp.pieces import project
 from rigctl.analysis.nonlinearity import Nonlinearity
+from rigctl.core.arrays import Array
 from rigctl.model.settings.neurons import LnpSettings
 from rigctl.model.units import PSTH_HZ
 from rigctl.report.items import Plot
+from rigctl.report.style import mosaic
 
 from .cell import Cell, Noise
-from .panels import COLOURS, mosaic, surface
-
-_ALIKE, _APART = 1.25, 1.4  # as ratios
+from .panels import COLOURS, surface
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,8 @@ class Series:
 
     @classmethod
     def of(cls, cell: Cell, settings: LnpSettings) -> "Series":
-        means = _series(cell.noises, lambda n: n.mean, lambda n: n.contrast)
-        contrasts = _series(cell.noises, lambda n: n.contrast, lambda n: n.mean)
+        means = widest_series(cell.noises, lambda n: n.mean, lambda n: n.contrast)
+        contrasts = widest_series(cell.noises, lambda n: n.contrast, lambda n: n.mean)
         some = means or contrasts or cell.noises
         pieces = some[(len(some) - 1) // 2].pieces
         stc = "whitened-stc" if settings.whiten_stc else "stc"
@@ -64,8 +61,7 @@ def figure(cell: Cell, series: Series, name: str) -> tuple[Plot, dict[str, Any]]
         before = None
         for k, noise in enumerate(noises):
             colour, curve = COLOURS[k % len(COLOURS)], nonlinearity(noise, kernels, noise.mean)
-            (outputs,), rates = project(noise.pieces, kernels, noise.mean, 1)
-            (slope, _), covariance = np.polyfit(outputs, rates, 1, cov=True)
+            slope, slope_error = gain(noise.pieces, kernels, noise.mean)
             # The output if one and the same mean were taken from every noise.
             shifted = curve.axes[0] + (noise.mean - series.one.stimulus_mean) * kernels.sum()
             flat.plot(
@@ -82,8 +78,8 @@ def figure(cell: Cell, series: Series, name: str) -> tuple[Plot, dict[str, Any]]
                     "mean": noise.mean,
                     "contrast": noise.contrast,
                     "slope": slope,
-                    "slope_error": np.sqrt(covariance[0, 0]),
-                    "gap_hz": _gap_hz(before, (shifted, curve.masked())) if before else None,
+                    "slope_error": slope_error,
+                    "gap_hz": gap_between(before, (shifted, curve.masked())) if before else None,
                 }
             )
             before = shifted, curve.masked()
@@ -106,22 +102,3 @@ def figure(cell: Cell, series: Series, name: str) -> tuple[Plot, dict[str, Any]]
         "overlap means adaptation, or a nonlinearity before the kernel."
     )
     return Plot(f"fig7-mean-and-contrast-{name}", figure, caption), found
-
-
-def _series(
-    noises: list[Noise], varied: Callable[[Noise], float], fixed: Callable[[Noise], float]
-) -> list[Noise]:
-    groups = [
-        [n for n in noises if fixed(low) <= fixed(n) <= _ALIKE * fixed(low)] for low in noises
-    ]
-    best = max(
-        groups, key=lambda group: (max(map(varied, group)) / min(map(varied, group)), len(group))
-    )
-    best = sorted(best, key=varied)
-    return best if varied(best[-1]) >= _APART * varied(best[0]) else []
-
-
-def _gap_hz(one: tuple[Array, Array], other: tuple[Array, Array]) -> float | None:
-    """How far the second curve lies above the first, where both have data."""
-    gaps = other[1] - np.interp(other[0], *one, left=np.nan, right=np.nan)
-    return float(np.nanmean(gaps)) if np.isfinite(gaps).any() else None

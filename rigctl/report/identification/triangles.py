@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from rigctl.analysis import manifold
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.lnp import HeldOut, Repeats
 from rigctl.analysis.rates import smooth
+from rigctl.core.arrays import Array
 from rigctl.model.units import LEAD_S, PSTH_BINS, PSTH_HZ
 from rigctl.report.items import Plot
-from rigctl.report.style import GREY
+from rigctl.report.style import GREY, mosaic
 
 from .cell import Cell
-from .panels import COLOURS, error, mosaic, predicted, solid, surface
+from .panels import COLOURS, error, predicted, solid, surface
 
 LEAST_TRIANGLES = 6
 

@@ -9,9 +9,9 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.order_code import Study, decoding
 from rigctl.analysis.order_code.codes import PRIMACY_SIZES
+from rigctl.core.arrays import Array
 from rigctl.report.items import Item, Missing, Plot, Table
 from rigctl.report.style import BLUE, GREY, grid
 

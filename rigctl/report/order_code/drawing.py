@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rigctl.analysis.arrays import Array
+from rigctl.core.arrays import Array
 from rigctl.report.style import BLUE, GREEN, ORANGE, RED
 
 CLUSTER_COLOURS = (RED, BLUE)

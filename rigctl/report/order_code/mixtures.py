@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas
 
-from rigctl.analysis.arrays import Array
 from rigctl.analysis.order_code.mixtures import Triangles, in_order
 from rigctl.analysis.order_code.study import Mixtures
+from rigctl.core.arrays import Array
 from rigctl.report.items import Item, Missing, Plot, Table
 from rigctl.report.style import BLUE, GREEN, GREY, ORANGE, RED, grid
 

@@ -8,16 +8,17 @@ from functools import partial
 import numpy as np
 
 from rigctl.analysis import glomeruli
-from rigctl.analysis.arrays import Array
+from rigctl.analysis.imaging.rois import centres
 from rigctl.analysis.order_code import Animal, Odor, Options, Study, amplitudes
-from rigctl.analysis.rois import centres
+from rigctl.analysis.order_code.across_sessions import median_latency, without_shared_noise
+from rigctl.core.arrays import Array
 from rigctl.errors import InputError
 from rigctl.model.panel import Stimulus
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.settings.bulb import GlomeruliSettings
-from rigctl.online.fields import field_of, same_rois
-from rigctl.report.chapters import Digest
+from rigctl.online.imaging.fields import field_of, same_rois
+from rigctl.report.items import Digest
 from rigctl.storage.session import Session
 
 _SAME_PANEL = 0.9
@@ -72,7 +73,9 @@ def digest(session: Session) -> Results | None:
         "times_s": derived.array("glomeruli_times_s"),
         "dff": dff,
         "latency_s": np.array([c["latency_s"] for c in conditions.values()], dtype=float),
-        "halves": np.array([[_median(by_trial[r[half::2]]) for r in rows] for half in (0, 1)]),
+        "halves": np.array(
+            [[median_latency(by_trial[r[half::2]]) for r in rows] for half in (0, 1)]
+        ),
         "n_trials": np.array([len(r) for r in rows]),
         "map": None if (maps := derived.array("response_maps")) is None else maps[example],
     }
@@ -143,7 +146,7 @@ class _Mouse:
             arrays, rois = dict(results.arrays), match[shared]
             dff = arrays["dff"][:, rois]
             if level and len(matched) > 1:
-                dff = _levelled(dff, np.isnan(arrays["latency_s"][:, rois]))
+                dff = without_shared_noise(dff, np.isnan(arrays["latency_s"][:, rois]))
             if not np.array_equal(times_s := arrays["times_s"], self.times_s):
                 dff = np.apply_along_axis(partial(np.interp, self.times_s, times_s), 2, dff)
             halves.append(arrays["halves"][:, arrays["n_trials"] > 1][..., rois].swapaxes(1, 2))
@@ -164,7 +167,7 @@ class _Mouse:
                 if days := self._days.get((odor.name, strength)):
                     n_trials, traces, onsets = (np.array(part) for part in zip(*days, strict=True))
                     dff[:, k, level] = np.average(traces, axis=0, weights=n_trials)
-                    latency_s[:, k, level] = _median(onsets.repeat(n_trials, axis=0))
+                    latency_s[:, k, level] = median_latency(onsets.repeat(n_trials, axis=0))
         amplitude = amplitudes(dff, self.times_s, smoothed=not options(settings).published)
         averaged_s = self._averaged(dff, settings.glomeruli)
         return Animal(self.name, amplitude, latency_s, averaged_s, self.rois)
@@ -208,23 +211,5 @@ def _odor(stimuli: list[Stimulus]) -> Odor:
     )
 
 
-def _levelled(dff: Array, silent: Array) -> Array:
-    """Less each ROI's mean over the stimuli that it did not answer, if there are a few.
-
-    A session's stimuli share the noise of its blanks, which would give the space an extra axis.
-    """
-    n = silent.sum(axis=0)
-    levelled: Array = dff - np.einsum("sr,srt->rt", silent * (n >= 3) / np.maximum(n, 1), dff)
-    return levelled
-
-
 def _key(stimulus: Stimulus) -> _Key:
     return stimulus.identity, stimulus.strength
-
-
-def _median(latency_s: Array) -> Array:
-    """Over the first axis. No response counts as the latest, and half must have responded."""
-    if not len(latency_s):
-        return np.full(latency_s.shape[1:], np.nan)
-    middle: Array = np.sort(latency_s, axis=0)[(len(latency_s) - 1) // 2]
-    return middle

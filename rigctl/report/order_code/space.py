@@ -152,7 +152,8 @@ def _split(study: Study, found: Found) -> str:
     return (
         f"The density has {counted(peaks, 'peak')}, which give clusters of {sizes[0]} and "
         f"{sizes[1]}. Resampling keeps {stability:.0%} of the labels, and one even cloud gives so "
-        f"deep a split with p = {p:.3f}." + f" Doubt the split: {'; '.join(held)}." * bool(held)
+        f"deep a split with p = {p:.3f}."
+        + (f" Doubt the split: {'; '.join(held)}." if held else "")
     )
 
 

@@ -1,0 +1,1 @@
+"""Runs slow work outside the window's thread."""

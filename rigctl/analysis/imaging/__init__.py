@@ -1,0 +1,1 @@
+"""The steps from camera frames to glomerular responses. `glomeruli` puts them together."""

@@ -1,0 +1,1 @@
+"""The commands that make, read or correct stored sessions."""

@@ -1,0 +1,1 @@
+"""The commands that analyse a lab's tables."""

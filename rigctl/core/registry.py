@@ -1,0 +1,52 @@
+"""Finds drivers, protocols, analyses and readers through entry points, ours and a lab's alike."""
+
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
+from typing import Any
+
+from rigctl.errors import InputError, explain, suggest
+
+
+@cache
+def _installed() -> EntryPoints:
+    # One scan of the environment serves every group.
+    everything: Any = entry_points()
+    groups = [group for group in everything.groups if group.startswith("rigctl.")]
+    return EntryPoints(point for group in groups for point in everything.select(group=group))
+
+
+def names(kind: str) -> list[str]:
+    return sorted(_installed().select(group=f"rigctl.{kind}").names)
+
+
+def names_from_labs(kind: str) -> list[str]:
+    """Those that are not rigctl's own."""
+    points = _installed().select(group=f"rigctl.{kind}")
+    return sorted(point.name for point in points if not point.module.startswith("rigctl."))
+
+
+def load(kind: str, name: str) -> Any:
+    if name not in names(kind):
+        raise InputError(f'no {kind} plug-in is named "{name}". {suggest(name, names(kind))}')
+    point = _installed().select(group=f"rigctl.{kind}")[name]
+    try:
+        return point.load()
+    except Exception as error:
+        if name not in names_from_labs(kind):
+            raise
+        raise InputError(
+            f'The {kind} plug-in "{name}" ({point.value}) does not load. {explain(error)}. '
+            "Mend it, or uninstall its package."
+        ) from error
+
+
+def online_analyses() -> dict[str, Any]:
+    """Their classes, by name, in the order in which they run."""
+    classes = {name: load("online", name) for name in names("online")}
+    return dict(sorted(classes.items(), key=lambda item: item[1].order))
+
+
+def name_of(kind: str, cls: type) -> str:
+    """The registered name of a class or, for a script's own class, its import path."""
+    path = f"{cls.__module__}:{cls.__qualname__}"
+    return next((p.name for p in _installed().select(group=f"rigctl.{kind}", value=path)), path)

@@ -1,0 +1,1 @@
+"""Turns a protocol's trials into command rows, with the rig's nominal flows."""

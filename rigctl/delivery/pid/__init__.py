@@ -1,0 +1,1 @@
+"""Reads a PID trace: how much odor it shows, and whether that is what was expected."""

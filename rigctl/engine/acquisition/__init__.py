@@ -1,0 +1,1 @@
+"""The process that owns the devices. Nothing may block it."""

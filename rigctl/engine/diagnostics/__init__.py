@@ -1,0 +1,1 @@
+"""Examines a rig: `rigctl doctor`, the self-test, and the health of each device."""

@@ -1,1 +1,0 @@
-"""Other formats: what a lab brings in."""

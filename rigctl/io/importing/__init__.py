@@ -1,0 +1,1 @@
+"""Makes sessions from recordings that other software wrote."""

@@ -1,0 +1,1 @@
+"""Reads the files that commands take: panels, waveforms, ROIs, plumes and response tables."""

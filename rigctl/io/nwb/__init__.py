@@ -1,0 +1,1 @@
+"""Writes a session as NWB, and restores a session from such a file."""

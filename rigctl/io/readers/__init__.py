@@ -1,0 +1,1 @@
+"""Reads tables, arrays and movies, whatever they mean."""

@@ -1,0 +1,1 @@
+"""Writes a session as tidy tables, CSV or a MATLAB file."""

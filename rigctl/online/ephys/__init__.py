@@ -1,0 +1,1 @@
+"""Spikes, PSTHs and LNP models, as the voltage arrives."""

@@ -1,0 +1,1 @@
+"""Sniffs, ROI traces, latencies and primacy sets, as the frames arrive."""

@@ -1,0 +1,62 @@
+"""The two analyses that work on each trial's pattern of glomeruli, as imaging finds it."""
+
+from typing import Any
+
+from rigctl.model.results import Observation, Results, counted
+from rigctl.online.base import AnalysisContext, OnlineAnalysis
+
+from .analysis import ImagingAnalysis
+
+
+class NoveltyAnalysis(OnlineAnalysis):
+    """Its settings are [analysis.hash]. The imaging panel shows its scores."""
+
+    title, order, is_essential = "Novelty and habituation", 38, True
+    chapter, panel = "rigctl.report.codes.novelty_chapter", ""
+
+    def __init__(self, name: str, context: AnalysisContext) -> None:
+        from .novelty import Novelty  # late, since `rigctl info` needs only the headlines
+
+        super().__init__(name, context)
+        self._novelty = Novelty(context.session.settings.hash)
+
+    def report(self, results: Results, *, final: bool) -> None:
+        self._novelty.report(_observations(self.context), results)
+
+    @classmethod
+    def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
+        trials = summary.get("novelty", {}).get("trials")
+        if not trials or trials[-1]["novelty"] is None:
+            return []
+        last = trials[-1]
+        return [f"Novelty of the last trial, {last['condition']}: {last['novelty']:.2f}"]
+
+
+class DecodingAnalysis(OnlineAnalysis):
+    """Its settings are [analysis.decoding]. The imaging panel shows what it names."""
+
+    title, order, is_essential = "Decoding", 39, True
+    chapter, panel = "", ""
+
+    def __init__(self, name: str, context: AnalysisContext) -> None:
+        from .decoding import Decoder
+
+        super().__init__(name, context)
+        self._decoder = Decoder(context.session)
+
+    def report(self, results: Results, *, final: bool) -> None:
+        self._decoder.report(_observations(self.context), results)
+
+    @classmethod
+    def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
+        found = summary.get("decoding", {})
+        if not found.get("n_tested") or len(summary["glomeruli"]) < 2:
+            return []
+        tested = counted(found["n_tested"], "trial")
+        return [f"Odor decoded from the response: {found['accuracy']:.0%} of {tested}"]
+
+
+def _observations(context: AnalysisContext) -> list[Observation]:
+    imaging = context.analyses["imaging"]
+    assert isinstance(imaging, ImagingAnalysis)
+    return imaging.observations

@@ -1,0 +1,1 @@
+"""Figures of the navigation code and of the fly's hash."""

@@ -1,0 +1,1 @@
+"""Figures of sniffs and glomerular responses."""

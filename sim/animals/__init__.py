@@ -1,0 +1,1 @@
+"""The fly and the mouse, and what the sensors and the microscope see of them."""

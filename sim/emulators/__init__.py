@@ -1,0 +1,1 @@
+"""Each device, as its real driver sees it over the wire."""

@@ -1,0 +1,1 @@
+"""The odor path, from the flow controllers to the PID."""

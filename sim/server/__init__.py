@@ -1,0 +1,1 @@
+"""The process that holds the emulated rig, and what starts it."""

@@ -1,0 +1,1 @@
+"""The [simulation] table of a rig file."""
