@@ -41,7 +41,7 @@ class AlicatAnalogConfig(AlicatConfig, AnalogFlowConfig):
 
 
 class Unit:
-    """The conversation with one unit, whichever way its setpoint comes."""
+    """Talks to one Alicat, whether its setpoint is serial or analog."""
 
     def __init__(self, config: AlicatConfig, wire: Wire) -> None:
         self._config, self._id = config, config.unit_id
@@ -83,7 +83,10 @@ class Unit:
         return {"firmware": self._firmware()} | found
 
     def _requested(self) -> float:
-        """While a setpoint ramps, frames show the ramp. Only newer firmware tells its target."""
+        """The requested setpoint.
+
+        Frames show a ramp's progress; only new firmware gives its target.
+        """
         # The same question locks the display of firmware up to 7v.
         if not (version := re.match(r"(\d+)v", self._firmware())) or int(version[1]) < 9:
             return float("nan")

@@ -99,7 +99,10 @@ class Console:
         raise DeviceError(f'the Teensy on {self._name} {answer} to "{command}". Check its cable.')
 
     def send_unheard(self, commands: list[str]) -> None:
-        """It may still hear us when we cannot hear it, and a safe state is worth the try."""
+        """Send a command without waiting for the reply.
+
+        The device may still receive, if not answer.
+        """
         with self._lock, suppress(OSError):
             for command in commands:
                 self._port.write(f"{command}\r".encode())

@@ -46,7 +46,10 @@ def main(
     window = Window(simulation=SimulationOptions(speed, faults))
 
     def survive(kind: type, error: BaseException, trace: TracebackType | None) -> None:
-        """PyQt would abort, and a flaw in a plot would end the recording."""
+        """Report an uncaught error.
+
+        PyQt would abort, so a flaw in a plot would end the recording.
+        """
         text = f"A panel failed; any recording goes on. {explain(error)}"
         if text != window.app_state.messages.problem:
             traceback.print_exception(error)

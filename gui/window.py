@@ -234,7 +234,7 @@ class Window(QMainWindow):
         self._sized = self._area.isVisible()
 
     def _show_title_bars(self) -> None:
-        """A tab names its panel already, so the bar that moves it only takes room."""
+        """Hide the title bar of a tabbed panel, since its tab names it already."""
         for dock in self.docks.values():
             bare = not self.movable.isChecked() and bool(self._area.tabifiedDockWidgets(dock))
             if bare != bool(dock.titleBarWidget()):
@@ -288,5 +288,5 @@ def _came_up(panel: Panel, seen: bool) -> None:
 
 
 def _in_sight(panel: Panel) -> bool:
-    """A tab at the back still counts as visible."""
+    """Whether a panel can be seen. Qt calls a tab at the back visible too."""
     return not panel.visibleRegion().isEmpty()

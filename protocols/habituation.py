@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from rigctl.model.panel import BLANK, Dilution, Stimulus
 from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
+from rigctl.model.trial_marks import HabituationMark
 
 from .pulses import Pulses
 from .waveform import in_blocks
@@ -56,7 +57,9 @@ class Habituation(Pulses):
             trial = self.trial(f"{role}, {stage}", stimuli[role])
             phases = [*trial.phases[:-1], Phase("interval", interval_s)]
             return replace(
-                trial, phases=phases, params={**trial.params, "role": role, "stage": stage}
+                trial,
+                phases=phases,
+                params={**trial.params, **HabituationMark(role, stage).as_params()},
             )
 
         before = [probe(role, "before", self.interval_s) for role in stimuli]

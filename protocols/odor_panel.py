@@ -64,7 +64,7 @@ class OdorPanel(Pulses, PanelProtocol):
         return Panel(listed, blank_vial, read.implied).completed(self.dilutions)
 
     def on_rig(self, rig: Rig) -> Self:
-        """With its loading's stimuli written out, so that the session needs no other file."""
+        """The protocol with its loading written out, so that the session needs no other file."""
         self._refuse_odor_in_blank(rig)
         if not (self.panel or self.loading or len(self.odors) > len(rig.vials)):
             return self
@@ -80,7 +80,7 @@ class OdorPanel(Pulses, PanelProtocol):
         return self.model_copy(update=whole | {"stimuli": stimuli, "blank_vial": panel.blank_vial})
 
     def _refuse_odor_in_blank(self, rig: Rig) -> None:
-        """The response to the blank is subtracted from every odor's."""
+        """Refuse a blank with odor, whose response would be subtracted from every odor's."""
         panel = self.whole_panel()
         if not (panel.blank_vial and self.blanks_per_block):
             return

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from rigctl.model import trial_marks
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.protocol import MAX_DURATION_S, MAX_TRIALS, Phase, Trial
 
@@ -21,7 +22,7 @@ class Plume(PlumeSource, WaveformProtocol):
 
     @model_validator(mode="after")
     def _fits_in_a_day(self) -> Self:
-        """Finding that out trial by trial would mean making a day of plume."""
+        """Refuse a plume that lasts over a day, before any of it is made."""
         each_s = self.baseline_s + self.duration_s + self.interval_s
         if not self.file and len(self.locations_cm) * self.repeats * each_s > MAX_DURATION_S:
             raise ValueError("it runs past the limit of 24 hours. Lower repeats or duration_s")
@@ -35,5 +36,9 @@ class Plume(PlumeSource, WaveformProtocol):
             ppm = ppm_at(from_s + times_s)
             for k in rng.permutation(len(names)):
                 phase = Phase("plume", self.duration_s, odor=self.odor, ppm=ppm[k])
-                params = {"location": names[k], "from_s": from_s, "synthetic": not self.file}
+                params = {
+                    trial_marks.PLUME_LOCATION_PARAM: names[k],
+                    "from_s": from_s,
+                    trial_marks.SYNTHETIC_PLUME_PARAM: not self.file,
+                }
                 yield Trial(names[k], self.between_clean_air(phase), params=params)

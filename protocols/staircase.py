@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from rigctl.model.protocol import MAX_TRIALS, Phase, Trial
+from rigctl.model.trial_marks import STAIRCASE_CONDITION
 
 from .plume_source import OptimalLevels
 from .waveform import WaveformProtocol
@@ -34,4 +35,4 @@ class Staircase(WaveformProtocol):
             for ppm in levels
         ]
         for _ in range(self.repeats):
-            yield Trial("staircase", self.between_clean_air(*steps))
+            yield Trial(STAIRCASE_CONDITION, self.between_clean_air(*steps))

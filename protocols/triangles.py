@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
+from rigctl.model import trial_marks
 from rigctl.model.base import ticks
 from rigctl.model.protocol import MAX_TRIALS, Carrier, Phase, Trial
 
@@ -33,7 +34,7 @@ class Triangles(WaveformProtocol):
                 peak_s = self.duration_s * number / (self.shapes + 1)
                 ppm = np.interp(times, [0, peak_s, self.duration_s], [0, self.peak_ppm, 0])
                 phase = Phase(
-                    "triangle",
+                    trial_marks.TRIANGLE_PHASE,
                     self.duration_s,
                     odor=self.odor,
                     ppm=ppm,

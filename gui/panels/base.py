@@ -35,7 +35,7 @@ class Panel(QWidget):
         """Ten times a second, while it can be seen."""
 
     def refresh_controls(self) -> None:
-        """As often, but also while it is hidden: for whatever a key can press."""
+        """Ten times a second, even while it is hidden: update whatever a key can press."""
 
     def changed(self, what: str, *values: Any) -> bool:
         """Whether these differ from the last call's."""

@@ -231,7 +231,7 @@ class ProtocolPanel(Panel):
 
 
 def _summary(plan: Plan, free_bytes: int) -> str:
-    """The preview names the conditions, which would fill the panel."""
+    """The plan's summary, without the conditions: those would fill the panel."""
     lines = [f"{counted(plan.n_trials, 'trial')}, of {counted(len(plan.conditions), 'condition')}"]
     for line in plan.describe()[1:]:
         free = f", of {free_bytes / 1e9:.1f} GB free" if line.startswith("Disk") else ""

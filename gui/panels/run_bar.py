@@ -184,6 +184,6 @@ def _time_left_s(run: Run, settled_before: int) -> float:
 
 
 def _brief(text: str) -> str:
-    """A long message must not push the panels off the screen."""
+    """Shorten a message, so that it cannot push the panels off the screen."""
     short = "\n".join(text.splitlines()[:4])[:_ALARM_LETTERS]
     return short + (" ..." if len(short) < len(text.rstrip()) else "")

@@ -96,7 +96,7 @@ class Scope(Panel):
         self.camera.draw()
 
     def play(self) -> None:
-        """Every frame, also while it is hidden."""
+        """Play the electrode's new samples. Called every frame, even while the panel is hidden."""
         source = self.spikes.source
         if self.changed("sound", source, self._speaker):
             self._sound = audio.Sound(*source) if source else None

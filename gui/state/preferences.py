@@ -19,7 +19,7 @@ class Preferences:
         self.settings = QSettings(str(self.home / "window.ini"), QSettings.Format.IniFormat)
 
     def get(self, key: str, default: Value) -> Value:
-        """The default, too, if what is stored is damaged."""
+        """The stored value, or the default if there is none or it is damaged."""
         try:
             value = json.loads(self.settings.value(key, ""))
         except (TypeError, ValueError):

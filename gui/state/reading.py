@@ -155,7 +155,7 @@ class Page:
         return times_s + self.from_s, values
 
     def holds(self, times_s: Array) -> Array:
-        """Of times on the segment's clock."""
+        """Which of these times, on the segment's clock, lie on this page."""
         return (times_s >= self.zero_s + self.from_s) & (times_s < self.zero_s + self.to_s)
 
     def own(self, times: StoredArray | None) -> Array:
@@ -164,7 +164,7 @@ class Page:
 
 
 def in_order(channels: Iterable[Channel]) -> list[Channel]:
-    """Those that are drawn, and the most telling first."""
+    """The channels that are drawn, the most informative first."""
     places = {"stimulus": 0, "electrode": 1, "response": 1, "sniff": 2, "valve": 4, "flow": 5}
     drawn = (
         channel for channel in channels if channel.kind not in ("command", "exposure", "trace")
@@ -173,7 +173,7 @@ def in_order(channels: Iterable[Channel]) -> list[Channel]:
 
 
 def opened(path: Path) -> Session:
-    """Its events and results are parsed again only when some have been added or replaced."""
+    """The session, from a cache unless its events, edits or results have changed."""
     parts = "derived/*", "edits/*", "segments/*/events"
     stats = (file.stat() for part in parts for file in path.glob(f"{part}/zarr.json"))
     return _opened(path, frozenset((s.st_ino, s.st_mtime_ns, s.st_size) for s in stats))
@@ -247,7 +247,7 @@ def of_condition(unread: dict[str, StoredArray], k: int | None) -> dict[str, Arr
 
 
 def holding(path: Path, trial: int | None) -> Session:
-    """A trial of a run under way reaches the disk a moment after it has ended."""
+    """The session, once this trial is on disk, which takes a moment after it has ended."""
     for _ in range(50):
         session = opened(path)
         if trial is None or trial < len(session.trials):

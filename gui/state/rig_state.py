@@ -91,7 +91,7 @@ class RigState(QObject):
         )
 
     def reconnect(self) -> None:
-        """After a fault. The forms keep what they hold."""
+        """Connect again after a fault. The forms keep what they hold."""
         if not (old := self.engine):
             return
         path, sim, speed = self.path, old.simulated, old.speed

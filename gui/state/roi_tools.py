@@ -22,14 +22,17 @@ class Sketch:
         self.rest_on(applied)
 
     def rest_on(self, applied: Array) -> None:
-        """These are the session's ROIs now. What has been drawn and not applied stays."""
+        """Take the session's current ROIs. What has been drawn but not applied stays."""
         self._applied, self._highest = applied, max(self._highest, int(applied.max()))
         if not self.edited:
             self.steps.clear()
         self._take(self.labels if self.edited else applied)
 
     def change(self, labels: Array, *, own_ids: bool = False) -> None:
-        """An ROI is known across days by its id, so that of an erased one is not used again."""
+        """Take new labels.
+
+        An erased ROI's id is never used again, since ids match ROIs across days.
+        """
         if len(changed := np.flatnonzero(labels != self.labels)):
             self.steps.append((changed, self.labels.take(changed)))
             if not own_ids:
@@ -49,7 +52,7 @@ class Sketch:
 
 
 def found(labels: Array, path: Path) -> Array:
-    """With those that the session's responses and its resting image show."""
+    """`labels`, plus the ROIs that the session's responses and its resting image show."""
     session = opened(path)
     resting, responsive = map(session.derived.array, ("resting_image", "responsive_rois"))
     assert resting is not None

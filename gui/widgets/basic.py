@@ -42,7 +42,7 @@ class Label(QLabel):
             self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
     def say(self, text: str) -> None:
-        """Without a text, it takes no room."""
+        """Show a text. With none, the label takes no room."""
         self.setText(text)
         self.setVisible(bool(text))
 
@@ -69,7 +69,7 @@ class Text(QPlainTextEdit):
         self.setPlaceholderText(hint)
 
     def say(self, text: str) -> None:
-        """It stays where it was scrolled to."""
+        """Show a text, and keep the scroll position."""
         if text != self.toPlainText():
             place = self.verticalScrollBar().value()
             self.setPlainText(text)
@@ -97,7 +97,7 @@ class Choice(QComboBox):
 
 
 class Pages(Choice):
-    """Of something that is too long to draw whole. With only one, it is hidden."""
+    """A page selector, for data too long to draw whole. It is hidden if there is one page."""
 
     def __init__(self) -> None:
         super().__init__(letters=10)
@@ -123,7 +123,7 @@ class Number(QDoubleSpinBox):
 
 
 def tip(text: str) -> str:
-    """Qt guesses whether a tooltip is HTML, so make sure."""
+    """Text as a tooltip, escaped, since Qt guesses whether a tooltip is HTML."""
     return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>' if text else ""
 
 

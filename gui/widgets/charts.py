@@ -53,7 +53,7 @@ def levels_of(image: Array) -> tuple[float, float]:
 
 
 def dot_size(n: int) -> int:
-    """Many dots must not hide each other."""
+    """A size at which this many dots do not hide each other."""
     return int(np.clip(100 / np.sqrt(n or 1), 3, 8))
 
 
@@ -282,7 +282,7 @@ class Chart:
         self.canvas.scene().sigMouseClicked.connect(clicked)
 
     def name_rows(self, names: Sequence[str]) -> None:
-        """Of many, only some."""
+        """Label the rows or, if there are many, some of them."""
         short = [name if len(name) < 28 else f"{name[:13]}...{name[-12:]}" for name in names]
         self.y.setTicks([list(enumerate(short))[:: -(-len(names) // 12)]])
         self.view.setYRange(-0.5, len(names) - 0.5, padding=0)

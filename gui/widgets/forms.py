@@ -134,7 +134,7 @@ class Texts(Editor):
 
 
 class Kept(Editor):
-    """Too long to edit in a box."""
+    """Holds a value that is too long to edit in a box, and gives it back unchanged."""
 
     def __init__(self, value: list[Any]) -> None:
         super().__init__()

@@ -164,7 +164,7 @@ class Calibrate(OdorProcedure):
         return Outcome(findings, values, [_graph("Calibration", list(found.values()))])
 
     def _against_last(self, found: dict[str, Series]) -> list[Finding]:
-        """A changed PID changes every vial's reading. If only the standard's has, it is suspect."""
+        """Compare with the last calibration. If only the standard has changed, it is suspect."""
         calibration, changes = Calibration(self.rig), {}
         for vial, series in found.items():
             if (last_volts := calibration.measured_volts(vial)) and not series.problem:

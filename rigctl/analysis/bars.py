@@ -40,9 +40,27 @@ class _Spline:
 def bars(
     counts: ArrayLike, *, bin_s: float, n_trials: int = 1, n_steps: int = 1000, seed: int = 0
 ) -> Bars:
-    """`counts` holds the spikes of all trials in each bin.
+    """Smooth a PSTH by Bayesian adaptive regression splines.
 
     A long PSTH is sampled in overlapping windows, so that the time grows only with its length.
+
+    Parameters
+    ----------
+    counts : array
+        The spikes of all trials in each bin.
+    bin_s : float
+        A bin's width, in seconds.
+    n_trials : int
+        How many trials the counts are of.
+    n_steps : int
+        The length of the Markov chain.
+    seed : int
+        Fixes the random draws.
+
+    Returns
+    -------
+    Bars
+        The rate in Hz, with its 95% band.
     """
     y, rng = finite("counts", counts), np.random.default_rng(seed)
     positive("bin_s", bin_s)

@@ -48,7 +48,7 @@ class ExhalationGate:
         self._armed, self._inhaling, self._levels, self._retry_in = True, False, None, 0
 
     def disarm(self) -> bool:
-        """Whether it was still waiting."""
+        """Stop waiting for a breath. Gives whether it was still waiting."""
         waiting, self._armed = self._armed, False
         return waiting
 

@@ -57,7 +57,28 @@ def latencies(
     method: str = "recommended",
     **options: Any,
 ) -> Array:
-    """Each ROI's onset, or NaN. `dff` and `blanks` are (trial, roi, time). See `estimate`."""
+    """Find when each ROI starts to respond.
+
+    Parameters
+    ----------
+    dff : array of (trial, roi, time)
+        dF/F.
+    times_s : array
+        Each frame's time, in seconds from the first inhalation with odor.
+    blanks : array of (trial, roi, time), optional
+        dF/F in trials with the solvent alone.
+    method : str
+        "recommended" tests for a response against the measured noise, and then fits its onset. The
+        others are the threshold rules of Samoilova et al.: "published", "osm" and "mor" name one,
+        and "cra" the other.
+    **options
+        As for `estimate`.
+
+    Returns
+    -------
+    numpy.ndarray
+        In seconds, with NaN for no response.
+    """
     return estimate(dff, times_s, blanks=blanks, method=method, **options).latency_s
 
 
@@ -74,14 +95,37 @@ def estimate(
     interpolate: bool = False,
     centre: ArrayLike | None = None,
 ) -> Estimate:
-    """Latencies within `window_s`, and how far to trust them.
+    """Find when each ROI starts to respond, and how far to trust that.
 
-    "recommended" tests for a response against the measured noise, then fits its onset. `rests`
-    adds other trials' frames before time 0 to what it knows of the noise.
+    Parameters
+    ----------
+    dff : array of (trial, roi, time)
+        dF/F.
+    times_s : array
+        Each frame's time, in seconds from the first inhalation with odor.
+    blanks : array of (trial, roi, time), optional
+        dF/F in trials with the solvent alone.
+    method : str
+        "recommended" tests for a response against the measured noise, and then fits its onset. The
+        others are the threshold rules of Samoilova et al.: "published", "osm" and "mor" name one,
+        and "cra" the other.
+    window_s : float
+        The latest onset that counts, in seconds.
+    false_positive_rate : float
+        The share of silent ROIs that may be called responsive.
+    primacy_size : int
+        How many of the earliest ROIs make the primacy set.
+    rests : array of (trial, roi, time), optional
+        Other trials' frames before time 0, which add to what is known of the noise.
+    interpolate : bool
+        For a threshold rule: whether to interpolate between frames.
+    centre : array, optional
+        For the first threshold rule: what `centre_of` gives, to subtract.
 
-    The others are the threshold rules of Samoilova et al.: "published", "osm" and "mor" name
-    one, and "cra" the other. They can `interpolate` between frames, and the first can take off a
-    `centre` from `centre_of`. Their intervals come from resampling the trials.
+    Returns
+    -------
+    Estimate
+        A threshold rule's intervals come from resampling the trials.
     """
     if method not in get_args(Method):
         raise InputError(f'There is no method "{method}". {suggest(method, get_args(Method))}')
@@ -136,9 +180,15 @@ def stable_primacy(
 
 
 def ranks(latency_s: ArrayLike, rng: np.random.Generator | None = None) -> Array:
-    """1 for the earliest. Ties share their mean rank, and so do all the non-responders.
+    """Rank glomeruli by latency, from 1 for the earliest. Ties share their mean rank.
 
-    With `rng`, the non-responders come last in a random order, as in Samoilova et al.
+    Parameters
+    ----------
+    latency_s : array of (glomerulus, ...)
+        In seconds. NaN means no response.
+    rng : numpy.random.Generator, optional
+        Ranks the non-responders last in a random order, as Samoilova et al. do. By default they
+        share one rank.
     """
     values = np.nan_to_num(np.asarray(latency_s, dtype=np.float64), nan=np.inf, posinf=np.inf)
     earlier, through = _positions(values)

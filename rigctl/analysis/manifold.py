@@ -42,7 +42,23 @@ def coordinates(stimulus: ArrayLike, *, rate_hz: float, window_s: float = 0.055)
 def fit(
     stimuli: list[Array], rates: list[Array], *, rate_hz: float, window_s: float = 0.055
 ) -> Manifold:
-    """From each waveform's mean stimulus and rate. The response's delay is fitted too."""
+    """Fit the firing rate over the concentration and its gradient, and the response's delay.
+
+    Parameters
+    ----------
+    stimuli : list of arrays
+        Each waveform's mean stimulus.
+    rates : list of arrays
+        Each waveform's mean rate in Hz, sampled alike.
+    rate_hz : float
+        The sampling rate, in Hz.
+    window_s : float
+        The seconds over which the gradient is taken.
+
+    Returns
+    -------
+    Manifold
+    """
     if not stimuli or [len(x) for x in stimuli] != [len(y) for y in rates]:
         raise InputError("Give a rate for each stimulus waveform, with as many samples.")
     now = [coordinates(x, rate_hz=rate_hz, window_s=window_s) for x in stimuli]

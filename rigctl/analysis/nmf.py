@@ -23,11 +23,29 @@ def denoise(
     negatives: Literal["offset", "clip"] = "offset",
     train: ArrayLike | None = None,
 ) -> Array:
-    """(trial, roi or pixel, time) dF/F, rebuilt from the factors that best tell conditions apart.
+    """Rebuild dF/F from the non-negative factors that best tell the conditions apart.
 
-    NMF takes no negative values, so they are lifted by an offset, or clipped. Choosing factors
-    uses the `conditions`: to decode afterwards, mark the trials that it may learn from in `train`.
-    There are at most half as many factors as ROIs, or it would only copy them.
+    Parameters
+    ----------
+    dff : array of (trial, roi or pixel, time)
+    times_s : array
+        Each frame's time, in seconds from the first inhalation with odor.
+    conditions : sequence of str
+        Each trial's condition.
+    n_factors : int
+        How many to fit. There are at most half as many as ROIs, or they would only copy them.
+    keep : float
+        The share of the factors to keep.
+    negatives : {"offset", "clip"}
+        NMF takes no negative values, so they are lifted by an offset, or clipped.
+    train : bool array, optional
+        The trials that it may learn from. Choosing factors uses the conditions, so mark these if
+        you decode afterwards.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shaped like `dff`.
     """
     from sklearn.decomposition import NMF
     from sklearn.exceptions import ConvergenceWarning

@@ -24,7 +24,7 @@ _HIGH = np.array([2, 0.05, 1, 0.9, 0.3, 0.9, 30, 1, 0.5])
 
 @dataclass(frozen=True)
 class Pulse:
-    """One opening of the valve. The signal has had its baseline taken off."""
+    """One opening of the valve, with its signal's baseline subtracted."""
 
     valve: Array
     signal: Array

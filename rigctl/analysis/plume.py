@@ -42,7 +42,19 @@ _SETTINGS = {
 
 
 class Plume:
-    """Concentrations are shares of the source's. The source is at (0, 0), and x runs downwind."""
+    """A synthetic plume, from a source at (0, 0), with x running downwind.
+
+    Concentrations are shares of the source's.
+
+    Parameters
+    ----------
+    setting : str
+        The kind of air, such as "turbulent".
+    seed : int
+        Fixes the random draws.
+    speed_cm_s : float
+        The wind, in cm/s.
+    """
 
     def __init__(self, setting: str = "turbulent", *, seed: int, speed_cm_s: float = 10.0) -> None:
         if setting not in _SETTINGS:
@@ -76,7 +88,21 @@ class Plume:
         return found
 
     def filmed(self, pixels: ArrayLike, n_frames: int, noise: float = CAMERA_NOISE) -> Array:
-        """(..., time) at (..., 2) rows and columns of a noisy movie of `SHAPE_PX` at `RATE_HZ`."""
+        """Sample some pixels of a noisy movie of the plume, of `SHAPE_PX` at `RATE_HZ`.
+
+        Parameters
+        ----------
+        pixels : array of (..., 2)
+            Rows and columns.
+        n_frames : int
+        noise : float
+            The camera's standard deviation, as a share of the source.
+
+        Returns
+        -------
+        numpy.ndarray
+            As (..., time).
+        """
         rows, columns = np.moveaxis(np.asarray(pixels), -1, 0)
         points = PIXEL_CM * np.column_stack([columns.ravel(), rows.ravel() - SHAPE_PX[0] / 2])
         clean = self.at(points, np.arange(n_frames) / RATE_HZ)

@@ -11,7 +11,16 @@ def bin_indices(times_s: Array, rate_hz: float) -> Array:
 
 
 def bin_spikes(times_s: Array, *, rate_hz: float, n_bins: int) -> Array:
-    """Spikes per bin, from time 0. Spikes outside the bins are left out."""
+    """Count spikes in bins from time 0. Those outside the bins are left out.
+
+    Parameters
+    ----------
+    times_s : array
+        Spike times, in seconds.
+    rate_hz : float
+        Bins per second.
+    n_bins : int
+    """
     index = bin_indices(times_s, rate_hz)
     return np.bincount(index[(index >= 0) & (index < n_bins)], minlength=n_bins).astype(np.float64)
 
@@ -29,7 +38,24 @@ def smooth(values: Array, n: int) -> Array:
 def psth(
     trials: list[Array], *, duration_s: float, window_s: float = 0.1, step_s: float = 0.025
 ) -> tuple[Array, Array]:
-    """Window centres, and the mean rate in Hz, from each trial's spike times."""
+    """The peri-stimulus time histogram, in a sliding window.
+
+    Parameters
+    ----------
+    trials : list of arrays
+        Each trial's spike times, in seconds from its start.
+    duration_s : float
+        The trials' length, in seconds.
+    window_s : float
+        The window's width, in seconds.
+    step_s : float
+        The seconds from one window to the next.
+
+    Returns
+    -------
+    (numpy.ndarray, numpy.ndarray)
+        The windows' centres in seconds, and the mean rate in Hz.
+    """
     spikes = np.sort(np.concatenate(trials))
     centres = np.arange(window_s / 2, duration_s - window_s / 2 + 1e-9, step_s)
     low, high = np.searchsorted(spikes, [centres - window_s / 2, centres + window_s / 2])

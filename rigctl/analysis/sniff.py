@@ -33,10 +33,25 @@ def inhalation_onsets(
     polarity: Polarity | None = None,
     lag_s: float | None = None,
 ) -> Array:
-    """When each inhalation starts. `polarity` is the way the signal goes during inhalation.
+    """Find when each inhalation starts.
 
-    Without one, it is found from the breaths' shape or, if that does not tell, is the usual one.
-    `lag_s` is the sensor's time constant, if known, which is then undone.
+    Parameters
+    ----------
+    signal : array
+        The sniff sensor's signal.
+    rate_hz : float
+        The sampling rate, in Hz.
+    sensor : {"pressure", "flow", "thermistor"}
+    polarity : {"positive", "negative"}, optional
+        The way that the signal goes during inhalation. Default: what the breaths' shape shows or,
+        failing that, the usual one for the sensor.
+    lag_s : float, optional
+        The sensor's time constant in seconds, which is then undone.
+
+    Returns
+    -------
+    numpy.ndarray
+        In seconds from the first sample.
     """
     x, factor = _thinned(signal, rate_hz, sensor)
     if len(x) < 8 or not is_breathing(x):
@@ -108,14 +123,14 @@ def _thinned(signal: ArrayLike, rate_hz: float, sensor: str) -> tuple[Array, int
 
 
 def _smoothed(x: Array, sd: float) -> Array:
-    """By a Gaussian. Acquisition calls this, and cannot wait for SciPy to load."""
+    """Smooth by a Gaussian, without SciPy, which acquisition cannot wait to load."""
     reach = int(4 * sd + 0.5)
     bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sd) ** 2)
     return np.convolve(np.pad(x, reach, "symmetric"), bell / bell.sum(), "valid")
 
 
 def _slope(x: Array, rate_hz: float) -> Array:
-    """Temperature integrates the airflow, so its slope stands in for the flow."""
+    """A thermistor's slope, which stands in for the airflow that its temperature integrates."""
     return np.asarray(np.gradient(_smoothed(x, 0.008 * rate_hz)))
 
 
@@ -131,7 +146,7 @@ def _airflow(x: Array, rate_hz: float, lag_s: float | None) -> Array:
 
 
 def _polarity_of(flow: Array, rate_hz: float) -> Polarity | None:
-    """An inhalation is the briefer half of a breath, and turns into the other without a pause."""
+    """The polarity by which inhalation is the briefer half of a breath, with no pause after it."""
     low, high = np.quantile(flow, [0.05, 0.95])
     ups, downs = edges(flow, 0.4 * low, 0.4 * high, was_high=bool(flow[0] > 0))
     if min(len(ups), len(downs)) < _MIN_BREATHS:

@@ -29,7 +29,7 @@ class ClockMap:
         self._sent.append(time)
 
     def seen(self, sample: int) -> float | None:
-        """Our time of the pulse that the other side saw at `sample`, if it can be told."""
+        """The DAQ time of the pulse that the other system saw at `sample`, if it is known."""
         self._seen.append(sample)
         sent = np.array(self._sent)
         if self._pairs:

@@ -230,7 +230,7 @@ def make_safe(rig: PathLike | Rig, *, sim: bool = False) -> None:
         with suppress(RunError):  # its fault is why the rig is being made safe anew
             own.close()
     with ExitStack() as stack:
-        backend = claim(stack, wired, sim=sim, seed=0, stepped=None, faults=[])
+        backend = claim(stack, wired, sim=sim, seed=0, stepped=False, faults=[], join_any=True)
         rescue.make_safe(wired, ("sim", backend.address()) if backend else None)
 
 

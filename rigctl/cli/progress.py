@@ -40,7 +40,7 @@ def shown(title: str, out: Path, *, keys: bool = False) -> Iterator[Callable[[Ru
         def update(run: Run) -> None:
             if keys and not alarms_shown and _has_keyboard():
                 console.print(KEYS)
-                threading.Thread(target=_obey_keys, args=(run, console.print), daemon=True).start()
+                threading.Thread(target=_read_keys, args=(run, console.print), daemon=True).start()
             for alarm in run.alarms[alarms_shown.setdefault(run, 0) :]:
                 if alarm.code != AlarmCode.FAULT:  # that one comes as the error
                     console.print(alarm, style="bold red")
@@ -69,7 +69,7 @@ def _plain_interrupt(out: Path) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def obey(run: Run, line: str) -> str:
+def carry_out(run: Run, line: str) -> str:
     """Carry out a typed command, and say what was done."""
     key, _, text = line.strip().partition(" ")
     match key.lower(), bool(text):
@@ -98,9 +98,9 @@ def _has_keyboard() -> bool:
     return sys.platform == "win32"
 
 
-def _obey_keys(run: Run, say: Callable[[str], None]) -> None:
+def _read_keys(run: Run, say: Callable[[str], None]) -> None:
     # Unbuffered, because a thread that holds stdin's buffer at exit aborts the interpreter.
     with suppress(OSError, RigctlError), open(0, "rb", buffering=0, closefd=False) as keyboard:
         while line := keyboard.read(4096):
             for command in line.decode(sys.stdin.encoding, "replace").splitlines():
-                say(obey(run, command))
+                say(carry_out(run, command))

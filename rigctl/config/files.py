@@ -100,7 +100,7 @@ def load_subject(subject: SubjectLike, overrides: Overrides | None = None) -> Su
 
 
 def _read_subject(path: Path) -> dict[str, Any]:
-    """Ids often look like numbers or dates, and tomlkit tells how each was typed."""
+    """Read a subject file. An id that looks like a number or a date stays as it was typed."""
     import tomlkit
     from tomlkit import items
 
@@ -179,7 +179,7 @@ def validate(model: type[Model], data: Any, place: str, folder: Path | None = No
 
 
 def _anchor(data: Any, file: Path, *keys: str) -> None:
-    """A path in a file means the same wherever the command is typed."""
+    """Make a path in a file relative to that file, and not to the working folder."""
     with contextlib.suppress(KeyError, TypeError):
         for key in keys[:-1]:
             data = data[key]

@@ -26,7 +26,7 @@ def store(rig_file: Path, record: Record) -> None:
 
 
 def latest(rig_file: Path) -> list[Record]:
-    """Of each procedure, on the real rig and on the simulated one."""
+    """The latest record of each procedure, on the real rig and on the simulated one."""
     paths = {p.name.partition("_")[2]: p for p in sorted(folder(rig_file).glob("2*Z_*.json"))}
     found = []
     for path in paths.values():

@@ -153,7 +153,7 @@ class Rig(Settings):
         return self.model_copy(update={"commissioning": (*self.commissioning, light)})
 
     def as_used(self, *, simulated: bool) -> Self:
-        """With each procedure's latest record only. A real rig never uses a simulated one."""
+        """The rig with each procedure's latest record only. A real rig uses no simulated record."""
         usable = (record for record in self.commissioning if simulated or not record.simulated)
         latest = {(record.procedure, record.simulated): record for record in usable}
         kept = sorted(latest.values(), key=lambda record: record.when)

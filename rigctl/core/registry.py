@@ -12,6 +12,11 @@ def _installed() -> EntryPoints:
     # One scan of the environment serves every group.
     everything: Any = entry_points()
     groups = [group for group in everything.groups if group.startswith("rigctl.")]
+    if "rigctl.online" not in groups:  # an editable install keeps the entry points that it had
+        raise InputError(
+            "rigctl has been updated since it was installed. In its folder, run "
+            "`python -m pip install -e .` again."
+        )
     return EntryPoints(point for group in groups for point in everything.select(group=group))
 
 

@@ -37,7 +37,10 @@ class Interlocks:
         self._last_vial: dict[str, tuple[int, int]] = {}  # by line: its column, and when it shut
 
     def admit(self, rows: Array, measured: Measured, *, held: int = 1, keep: bool = True) -> None:
-        """Each row lasts `held` ticks. Without `keep`, this only asks whether they would pass."""
+        """Raise unless rows of `held` ticks each are safe.
+
+        Without `keep`, nothing is remembered.
+        """
         layout = self._layout
         flows, on = rows[:, : len(layout.flows)], rows[:, len(layout.flows) : layout.camera] > 0
         within = (flows >= 0) & (flows <= self._limits[1])
@@ -91,7 +94,7 @@ class Interlocks:
         return max(waits, default=0)
 
     def rewind(self, tick: int) -> None:
-        """Rows from `tick` on were dropped, so any vial may have been the last one open."""
+        """Forget the rows from `tick` on. Any vial may then have been the last one open."""
         lines = [self._line[column] for column in self._on_since if column in self._line]
         lines += [line for line, (_, shut) in self._last_vial.items() if shut + self._gap > tick]
         self._last_vial = dict.fromkeys(lines, (-1, tick))

@@ -20,7 +20,10 @@ class Loading:
 
 
 def split(panel: Panel, rig: Rig) -> list[Loading]:
-    """Unless the whole panel is on the rig, the result does not depend on what is loaded now."""
+    """Split a panel into loadings.
+
+    Unless all of it is on the rig, what is loaded now is ignored.
+    """
     stimuli = sorted(panel.stimuli, key=lambda stimulus: stimulus.mixed_with is None)
     kept = staying(panel, rig)
     if not absent(stimuli, rig):

@@ -50,7 +50,7 @@ class Plan:
 
     @property
     def conditions(self) -> dict[str, int]:
-        """The number of trials of each."""
+        """The number of trials of each condition."""
         return dict(Counter(self.order))
 
     def describe(self) -> list[str]:
@@ -124,7 +124,7 @@ def trials_of(protocol: Protocol, seed: int, max_trials: int | None) -> Iterator
 
 
 def _check_length(trials: Iterator[Trial]) -> None:
-    """Before any is compiled, which takes far longer. Compiling names a phase that is too long."""
+    """Refuse too long a protocol before its trials are compiled, which takes far longer."""
     duration_s = 0.0
     for n, trial in enumerate(trials):
         for phase in trial.phases if isinstance(trial, Trial) else ():

@@ -152,7 +152,7 @@ class FlowMeter(Device[FlowT], ABC):
 
 
 class FlowController(FlowMeter[FlowT], ABC):
-    """Set by messages too."""
+    """A flow meter whose setpoint is also sent by messages."""
 
     @abstractmethod
     def set_flow(self, sccm: float) -> None: ...
@@ -165,11 +165,11 @@ class ValveBank(Device[dict[str, ValveT]], ABC):
 class MessageValves(ValveBank[ValveT], ABC):
     @abstractmethod
     def energise(self, keys: set[str]) -> None:
-        """These, and no others."""
+        """Energise these valves, and release all others."""
 
     @abstractmethod
     def release_all(self) -> None:
-        """Whatever state they are in."""
+        """Release every valve, whatever state it is in."""
 
 
 class LineValves(ValveBank[ValveT], ABC):
@@ -194,7 +194,7 @@ class Camera(Device[CameraT], ABC):
 
     @abstractmethod
     def frames(self) -> Array:
-        """Those that have arrived since the last call, as uint16 (frame, row, column)."""
+        """The frames that have arrived since the last call, as uint16 (frame, row, column)."""
 
 
 @dataclass

@@ -24,7 +24,7 @@ SERIAL_TIMEOUT_S = 0.2
 
 
 class Wire:
-    """The real one. Each process that touches devices has its own."""
+    """The real ports and libraries. Each process that touches devices has its own."""
 
     def __init__(self) -> None:
         self._ports: dict[str, tuple[serial.Serial, threading.Lock]] = {}
@@ -57,7 +57,7 @@ class Wire:
         return ZmqSubscription(host, port)
 
     def _find(self, name: str) -> str:
-        """Names change when a cable moves to another socket. Serial numbers do not."""
+        """A port by its name, or by its adapter's serial number, which never changes."""
         ports = self.list_ports()
         found = [
             p for p, number in ports.items() if name.upper() in (p.upper(), (number or "").upper())
@@ -79,7 +79,7 @@ class Wire:
         return registry.load("camera", config.driver)
 
     def recording_began(self, tick: int) -> None:
-        """For backends. `tick` counts from the latest start of the DAQ clock."""
+        """Tell a backend that a recording began, `tick` ticks after the DAQ clock last started."""
 
     def close(self) -> None:
         while self._ports:
@@ -139,8 +139,10 @@ class Backend(ABC):
     Config: ClassVar[type[Settings]]
 
     @abstractmethod
-    def __init__(self, rig: Rig, *, seed: int, stepped: bool | None, faults: list[str]) -> None:
-        """With `stepped` None, any running instance of this rig will do."""
+    def __init__(
+        self, rig: Rig, *, seed: int, stepped: bool, faults: list[str], join_any: bool = False
+    ) -> None:
+        """With `join_any`, any running instance of this rig will do, however it was started."""
 
     @staticmethod
     @abstractmethod

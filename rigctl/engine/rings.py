@@ -27,7 +27,7 @@ _SLOTS = _MARKS + _MAX_MARKS
 
 
 class Ring:
-    """Rows are numbered from the ring's birth. A recording is the rows from `origin`."""
+    """A stream's latest rows, numbered from the ring's creation. A recording starts at `origin`."""
 
     def __init__(self, stream: Stream, name: str | None = None) -> None:
         self.stream = stream
@@ -178,7 +178,7 @@ class Rings(dict[str, Ring]):
 
     @contextmanager
     def beating(self) -> Iterator[None]:
-        """For slow steps that are taken with the valves already shut. It gives up in the end."""
+        """Keep beating through a slow step, for up to 15 s. Use it only with the valves shut."""
         done = threading.Event()
 
         def beat_on() -> None:

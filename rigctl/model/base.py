@@ -21,7 +21,7 @@ def ticks(seconds: float) -> int:
 
 
 def storable(text: str) -> str:
-    """A name from a damaged file system may hold half a character, which JSON cannot store."""
+    """Replace any half character, as in a damaged file's name, which JSON cannot store."""
     return text.encode(errors="replace").decode()
 
 

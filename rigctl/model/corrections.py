@@ -14,7 +14,7 @@ def is_calibrated(channel: Channel) -> bool:
 
 
 def correct(values: Array, first: int, stream: Stream, corrections: Sequence[Correction]) -> None:
-    """In place. `values` start at row `first` of `stream`."""
+    """Apply the PID's corrections in place. `values` start at row `first` of `stream`."""
 
     def row(correction: Correction) -> int:
         return stream.index_at(correction.time_s) - first

@@ -20,7 +20,7 @@ class Edit:
 
 
 def holds_rois(edit: Edit) -> bool:
-    """A movie may come with its ROIs."""
+    """Whether an edit sets the ROIs, as an attached movie may."""
     return edit.kind in (ROIS, MOVIE) and edit.values is not None
 
 

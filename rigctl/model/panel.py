@@ -42,7 +42,10 @@ class Stimulus(Settings):
 
     @classmethod
     def of(cls, trial: TrialRecord) -> "Stimulus":
-        """A trial that does not say what it gave, as an imported one, goes by its condition."""
+        """What a trial gave.
+
+        One that does not say, such as an imported one, goes by its condition.
+        """
         if not trial.blank:
             with suppress(ValidationError):
                 return cls(**{k: v for k, v in trial.params.items() if k in cls.model_fields})

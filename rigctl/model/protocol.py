@@ -76,7 +76,7 @@ class Trial:
     """Anything that JSON can hold, stored with the trial."""
 
     def digest(self) -> str:
-        """Equal for trials that ask for the same."""
+        """A checksum that is equal for trials that ask for the same."""
         checksum = zlib.crc32(repr((str(self.condition), bool(self.blank))).encode())
         for phase in self.phases:
             switches = (phase.carrier, phase.final_valve, phase.camera, phase.until, phase.use)

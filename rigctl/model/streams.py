@@ -91,6 +91,6 @@ def event_log() -> Stream:
 
 
 def duration_of(lengths: list[tuple[Stream, int]]) -> float | None:
-    """Imported signals may differ in length. A rig's differ only if a kill came between them."""
+    """The duration of streams that may differ in length, after an import or a kill."""
     ends = {stream.name: stream.time_of(n) for stream, n in lengths if stream.rate_hz}
     return (min if ANALOG in ends else max)(ends.values(), default=None)

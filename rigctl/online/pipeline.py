@@ -88,7 +88,7 @@ class Pipeline:
         return returned
 
     def _drop(self, name: str, kind: type[OnlineAnalysis], error: Exception) -> None:
-        """So that a mistake in a lab's analysis costs no other result."""
+        """Go on without a lab's analysis that has failed, so that it costs no other result."""
         if kind.is_essential:
             raise error
         self._analyses.pop(name, None)

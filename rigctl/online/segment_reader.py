@@ -1,6 +1,6 @@
 """One segment's data, as far as it has arrived.
 
-The stages pull fixed windows from a feed, so their results cannot depend on how it arrived.
+The stages pull fixed windows from it, so their results cannot depend on how the data arrived.
 """
 
 from collections.abc import Mapping

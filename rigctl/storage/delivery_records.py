@@ -23,7 +23,7 @@ def store_delivery(session: Path, delivery: DeliveryRecord) -> None:
     if not nodes.exists(session / "delivery"):
         nodes.write_group(session / "delivery")
     path = session / "delivery" / str(delivery.trial)
-    # A kill may have left the proof of a trial whose own record was lost.
+    # A kill may have left the delivery of a trial whose own record was lost.
     shutil.rmtree(path, ignore_errors=True)
     with drafted(path, tidy=False) as draft:
         nodes.write_group(draft, about | {"streams": [_WAVEFORMS]})

@@ -23,7 +23,17 @@ BULK_CHUNK_BYTES = 1 << 20
 
 
 class StreamWriter:
-    """A new zarr array at `path`. Its length grows only after the rows are on disk."""
+    """Appends rows to a new zarr array. Its length grows only after the rows are on disk.
+
+    Parameters
+    ----------
+    path : path
+        The array's folder. It must not exist.
+    row_shape : tuple of int
+    dtype : numpy dtype
+    rate_hz : float
+        Rows per second.
+    """
 
     def __init__(
         self,
@@ -81,7 +91,12 @@ class StreamWriter:
         self._publisher.start()
 
     def append(self, rows: ArrayLike) -> None:
-        """Add rows of shape (n, *row_shape). The caller may reuse them at once."""
+        """Add rows. The caller may reuse their memory at once.
+
+        Parameters
+        ----------
+        rows : array of (n, *row_shape)
+        """
         block = self._checked(np.asarray(rows))
         while len(block):
             used = self.length % self._chunk_rows

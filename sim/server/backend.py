@@ -29,7 +29,9 @@ _CARD = "rig.json"
 class Simulator(Backend):
     Config = SimSettings
 
-    def __init__(self, rig: Rig, *, seed: int, stepped: bool | None, faults: list[str]) -> None:
+    def __init__(
+        self, rig: Rig, *, seed: int, stepped: bool, faults: list[str], join_any: bool = False
+    ) -> None:
         self._order = {
             "rig": rig.model_dump(mode="json"),
             "stepped": stepped,
@@ -40,17 +42,16 @@ class Simulator(Backend):
         self._folder.mkdir(parents=True, exist_ok=True)
         self._address: Address | None = None
         self._process: subprocess.Popen[bytes] | None = None
-        self._hold = self._join_survivor()
+        self._hold = self._join_survivor(join_any)
         if self._hold is None:
             self._key = secrets.token_bytes(16)
-            self._order["stepped"] = bool(stepped)
             self._process = spawn("rigctl.sim.server", logs.new_file("simulator"))
             assert self._process.stdin
             place = {"folder": str(self._folder), "temporary": not kept}
             pickle.dump(self._order | place | {"seed": seed, "key": self._key}, self._process.stdin)
             self._process.stdin.flush()
 
-    def _join_survivor(self) -> Remote | None:
+    def _join_survivor(self, join_any: bool) -> Remote | None:
         """The rig that a killed run left in this folder, with its outputs as they were."""
         try:
             card = json.loads((self._folder / _CARD).read_text())
@@ -58,7 +59,7 @@ class Simulator(Backend):
             remote = Remote(address)
         except (OSError, EOFError, ValueError):
             return None
-        if self._order["stepped"] is None or json.loads(json.dumps(self._order)) == card["order"]:
+        if join_any or json.loads(json.dumps(self._order)) == card["order"]:
             self._address = address
             return remote
         with contextlib.closing(remote), contextlib.suppress(DeviceError):

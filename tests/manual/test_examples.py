@@ -43,6 +43,7 @@ PRINTS = {
     "mouse-day": ["ROIs respond, median latency", "% sure", "degrees (r =", "Updated"],
     "wiring": ["electrode2 (mV)", "pid (ppm)", "The rig is safe"],
     "drivers": ["temperature (degC)"],
+    "plugins": ["Spike count: "],
     "import": ["STA peak", "hexanal: 0 of 2 ROIs respond (2 trials)"],
     "simulator": ["walls"],
 }

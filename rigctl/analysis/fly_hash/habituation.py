@@ -23,7 +23,19 @@ _MOST_BACKGROUNDS, _MOST_TARGETS = 120, 120
 
 
 class Habituation:
-    """In each step, x = max(s - w, 0) passes on, and w becomes (1 - beta) w + alpha x."""
+    """Inhibition w that learns an odor s.
+
+    In each step, x = max(s - w, 0) passes on, and w becomes (1 - beta) w + alpha x.
+
+    Parameters
+    ----------
+    n_inputs : int
+        Receptors or glomeruli.
+    alpha : float
+        The rate of learning, per step.
+    beta : float
+        The rate of recovery, per step.
+    """
 
     def __init__(self, n_inputs: int, *, alpha: float = ALPHA, beta: float = BETA) -> None:
         if not (alpha > 0 and beta > 0 and alpha + beta <= 1):
@@ -33,12 +45,26 @@ class Habituation:
         self.alpha, self.beta, self.weights = alpha, beta, np.zeros(n_inputs)
 
     def respond(self, s: ArrayLike) -> Array:
-        """What passes on of one odor or of several, without learning from them."""
+        """What passes on of one odor or of several, without learning from them.
+
+        Parameters
+        ----------
+        s : array
+            An odor: its response in each input.
+        """
         passed: Array = np.maximum(np.asarray(s) - self.weights, 0)
         return passed
 
     def present(self, s: ArrayLike, steps: float = 1) -> None:
-        """Learn for some steps, which may be a fraction, or `inf`. Clean air is `s = 0`."""
+        """Learn an odor.
+
+        Parameters
+        ----------
+        s : array
+            Its response in each input. Clean air is 0.
+        steps : float
+            For how long. It may be a fraction, or infinite.
+        """
         odor, w = np.maximum(s, 0), self.weights
         # A weight above its input only decays, until it has fallen to it.
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -50,7 +76,14 @@ class Habituation:
         self.weights = limit + (w * (1 - self.beta) ** falling - limit) * left
 
     def threshold(self, fly: FlyHash, s: ArrayLike) -> float:
-        """Twice the drive that odor `s` gives the average cell once habituation is complete."""
+        """Twice the drive that odor `s` gives the average cell once habituation is complete.
+
+        Parameters
+        ----------
+        fly : FlyHash
+        s : array
+            An odor: its response in each input.
+        """
         left = self.beta / (self.alpha + self.beta)
         return float(2 * left * fly.fan_in * np.maximum(s, 0).mean())
 

@@ -17,9 +17,30 @@ _RESOLUTION = 2.0**-30
 
 
 class FlyHash:
-    """`wiring` is the (cell, input) matrix of ones and zeros, in sparse form.
+    """The fly's hash: normalise, project through sparse random wiring, and keep the winners.
 
-    Each cell sums exactly `fan_in` inputs or, with "bernoulli", that many on average.
+    Its attribute `wiring` is the sparse (cell, input) matrix of ones and zeros.
+
+    Parameters
+    ----------
+    n_inputs : int
+        Receptors or glomeruli.
+    seed : int
+        Fixes the wiring.
+    n_cells : int
+        Kenyon cells.
+    tag_size : int, optional
+        How many cells win. Default: the share `SPARSITY` of them.
+    fan_in : int, optional
+        How many inputs a cell sums. Default: `FAN_IN`, or half the inputs if that is less.
+    projection : {"fixed", "bernoulli"}
+        Whether every cell has exactly `fan_in` inputs, or that many on average.
+    normalise : bool
+        Whether to centre and scale each odor first.
+
+    Examples
+    --------
+    >>> tags = FlyHash(50, seed=1).tags(odors)
     """
 
     def __init__(
@@ -57,11 +78,25 @@ class FlyHash:
         """(item, cell) sums of the inputs as they are given, before any cell wins."""
         return np.ascontiguousarray((self.wiring @ self._items(x).T).T)
 
-    def tags(self, x: ArrayLike, *, threshold: float | None = None) -> Array:
-        """(item, cell): true for each item's `tag_size` most driven cells.
+    def __repr__(self) -> str:
+        return f"<FlyHash: {self.n_inputs} inputs, tags of {self.tag_size} in {self.n_cells} cells>"
 
-        A cell cannot win with no drive, or with a sum of the given inputs below `threshold`.
-        So a tag may be short, and a blank or uniform input has an empty one.
+    def tags(self, x: ArrayLike, *, threshold: float | None = None) -> Array:
+        """Find each odor's tag: its `tag_size` most driven cells.
+
+        A cell with no drive cannot win. So a tag may be short, and a blank or uniform odor has an
+        empty one.
+
+        Parameters
+        ----------
+        x : array of (odor, input)
+        threshold : float, optional
+            Nor can a cell win whose sum of the given inputs is below this.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of booleans, as (odor, cell).
         """
         items = self._items(x)
         tags = np.empty((len(items), self.n_cells), bool)
@@ -97,7 +132,18 @@ def normalised(x: ArrayLike) -> Array:
 
 
 def overlaps(a: Array, b: Array) -> Array:
-    """For each tag of `a` and each of `b`: shared cells over their mean size; 0 if one is empty."""
+    """The cells that two tags share, over their mean size. It is 0 if one is empty.
+
+    Parameters
+    ----------
+    a : bool array of (odor, cell)
+    b : bool array of (odor, cell)
+
+    Returns
+    -------
+    numpy.ndarray
+        For each tag of `a` and each of `b`.
+    """
     used = a.any(axis=0) & b.any(axis=0)
     shared = a[:, used].astype(np.float32) @ b[:, used].astype(np.float32).T
     shares: Array = 2 * shared / np.maximum(a.sum(axis=1)[:, None] + b.sum(axis=1), 1)

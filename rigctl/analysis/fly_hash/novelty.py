@@ -27,8 +27,16 @@ _WIDTHS = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2)  # of the distance
 
 
 class NoveltyFilter:
-    """Weights start at 1. Storing a tag multiplies its cells' weights by `decay`, and adds
-    `recovery` to the others, up to 1. With both at 0, nothing is ever forgotten.
+    """The fly's Bloom filter. Each cell has a weight, which starts at 1.
+
+    Parameters
+    ----------
+    n_cells : int
+    decay : float
+        Storing a tag multiplies its cells' weights by this.
+    recovery : float
+        Storing a tag adds this to the other weights, up to 1. With both at 0, nothing is ever
+        forgotten.
     """
 
     def __init__(self, n_cells: int, *, decay: float = 0.0, recovery: float = 0.0) -> None:
@@ -48,7 +56,12 @@ class NoveltyFilter:
         self.weights[tag] = active
 
     def present(self, tags: Array) -> Array:
-        """The novelty of each (item, cell) tag in turn, just before it is stored."""
+        """Score each tag's novelty in turn, from 0 to 1, and then store it.
+
+        Parameters
+        ----------
+        tags : bool array of (odor, cell)
+        """
         scores = np.empty(len(tags))
         for k, tag in enumerate(tags):
             scores[k] = self.novelty(tag)
@@ -141,7 +154,7 @@ def correlations(scores: pandas.DataFrame) -> pandas.DataFrame:
 
 
 def _scores(tags: Array) -> dict[float, Array]:
-    """By decay."""
+    """The novelty scores, for each decay."""
     tags, n = tags[:, tags.any(axis=0)], len(tags)
     folds = np.array([tags[k::_FOLDS].any(axis=0) for k in range(_FOLDS)])
     # A cell that only one fold uses is still unset while that fold is held out.

@@ -130,7 +130,7 @@ def _moments(data: Array, shapes: Array, places: Array, covariance: Array, onset
 
 
 def _shape_weights(evidence: Array) -> Array:
-    """Each ROI's prior over (form, speed), as the other ROIs' `evidence` has taught it."""
+    """Each ROI's prior over (form, speed), learnt from the other ROIs' `evidence`."""
     speeds = np.log(_HALF_RISES_S)
     centres = np.linspace(speeds[0], speeds[-1], 2 * len(speeds) - 1)
     priors = np.vstack([np.exp(-0.5 * ((speeds - centres[:, None]) / s) ** 2) for s in _SCATTERS])

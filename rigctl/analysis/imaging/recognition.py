@@ -57,7 +57,7 @@ class _Trials:
 
 
 def pattern(values: Array) -> Array:
-    """Centred and of length 1, so that products are correlations."""
+    """A response, centred and scaled to length 1, so that dot products are correlations."""
     centred: Array = values.astype(np.float64) - values.mean(dtype=np.float64)
     return centred / length if (length := float(np.linalg.norm(centred))) > 0 else centred
 
@@ -72,7 +72,7 @@ class OdorTemplates:
         self._recent: dict[Label, list[Array]] = defaultdict(list)
 
     def remember(self, label: Label, found: Array) -> None:
-        """A trial of an earlier session."""
+        """Add a trial of an earlier session."""
         _add(self._past, label, found)
 
     def learn(self, label: Label, found: Array) -> None:

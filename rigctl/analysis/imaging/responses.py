@@ -115,7 +115,7 @@ def _deviations(trials: Array) -> Array:
 def _without_shared(
     odor: Array, air: Array, rests: Array, times: Array, probes: Array
 ) -> tuple[Array, Array, Noise]:
-    """Silent ROIs show the shared noise during the response, which can then be taken off all."""
+    """Estimate the shared noise from the silent ROIs, and subtract it from every ROI."""
     variance, everyone = variance_of(rests), np.arange(odor.shape[1])
     evoked = odor.mean(axis=0) @ probes
     # Responses vary from trial to trial, so only the quieter ROIs' scatter is noise.
@@ -155,7 +155,7 @@ def _air_weight(z: Array) -> Array:
 
 
 def _excess(z: Array) -> Array:
-    """Chance goes both ways, so scores below 0 show any noise that the baselines did not."""
+    """Noise beyond the baselines', estimated from the scores below 0, since chance is symmetric."""
     below = np.sort(np.minimum(z, 0), axis=0)
     n = np.sum(below < 0, axis=0)
     spread = -below[n // 3, np.arange(len(n))] / 0.967

@@ -24,7 +24,24 @@ MAX_LAGS = 4000
 
 
 def sta(stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags: int) -> Array:
-    """The mean of the mean-subtracted stimulus, 0 to `n_lags - 1` samples before a spike."""
+    """The spike-triggered average of the stimulus, with its mean subtracted.
+
+    Parameters
+    ----------
+    stimulus : array
+        The measured stimulus, in any unit. Never pass the command.
+    spike_times_s : array
+        In seconds from the stimulus's first sample.
+    rate_hz : float
+        The sampling rate, in Hz.
+    n_lags : int
+        The kernel's length, in samples.
+
+    Returns
+    -------
+    numpy.ndarray
+        From 0 to `n_lags - 1` samples before a spike, in the stimulus's unit.
+    """
     x = _stimulus(stimulus, rate_hz, n_lags)
     rows = _spike_bins(spike_times_s, rate_hz, len(x), n_lags) - (n_lags - 1)
     windows = lagged(x, n_lags)
@@ -41,7 +58,26 @@ def stc(
     n_lags: int,
     whiten: bool = False,
 ) -> Stc:
-    """The directions in which spikes change the stimulus variance, by size of the change."""
+    """The spike-triggered covariance: the directions in which spikes change the variance.
+
+    Parameters
+    ----------
+    stimulus : array
+        The measured stimulus, in any unit. Never pass the command.
+    spike_times_s : array
+        In seconds from the stimulus's first sample.
+    rate_hz : float
+        The sampling rate, in Hz.
+    n_lags : int
+        The kernel's length, in samples.
+    whiten : bool
+        Whether to correct for the stimulus's own correlations.
+
+    Returns
+    -------
+    Stc
+        With the largest change first.
+    """
     x = _stimulus(stimulus, rate_hz, n_lags)
     counts = _counts(spike_times_s, rate_hz, len(x), n_lags)
     with one_thread():
@@ -54,7 +90,27 @@ def stc(
 def stc_significance(
     stimulus: ArrayLike, spike_times_s: ArrayLike, *, rate_hz: float, n_lags: int, seed: int = 0
 ) -> Significance:
-    """For frozen noise, pass the stimulus once, and the spikes of all its repeats together."""
+    """How many STC dimensions are more than chance, by shifting the spikes in time.
+
+    For frozen noise, pass the stimulus once, and the spikes of all its repeats together.
+
+    Parameters
+    ----------
+    stimulus : array
+        The measured stimulus, in any unit. Never pass the command.
+    spike_times_s : array
+        In seconds from the stimulus's first sample.
+    rate_hz : float
+        The sampling rate, in Hz.
+    n_lags : int
+        The kernel's length, in samples.
+    seed : int
+        Fixes the random draws.
+
+    Returns
+    -------
+    Significance
+    """
     x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags)
     with one_thread():
         return by_shifting([(x, _counts(spike_times_s, rate_hz, len(x), n_lags))], n_lags, seed)
@@ -71,11 +127,37 @@ def fit(
     history_s: float = 0,
     penalty: float | None = None,
 ) -> Model:
-    """A model that predicts the rate in Hz, by one of `METHODS`.
+    """Fit a linear-nonlinear-Poisson model to spikes.
 
-    With `degree`, its nonlinearity is a polynomial. With `history_s`, each spike changes the rate
-    for that long. A `penalty` replaces the one that the fit would pick: 1 suits a kernel that
-    moves the rate by about its mean, and more makes the kernel smoother.
+    Parameters
+    ----------
+    stimulus : array
+        The measured stimulus, in any unit. Never pass the command.
+    spike_times_s : array
+        In seconds from the stimulus's first sample.
+    rate_hz : float
+        The sampling rate, in Hz.
+    n_lags : int
+        The kernel's length, in samples.
+    method : str
+        One of `METHODS`.
+    degree : int, optional
+        Make the nonlinearity a polynomial of this degree, from 1 to 9.
+    history_s : float
+        For how many seconds each spike changes the rate.
+    penalty : float, optional
+        In place of the one that the fit would pick. 1 suits a kernel that moves the rate by about
+        its mean, and more makes the kernel smoother.
+
+    Returns
+    -------
+    Model
+        It predicts the rate in Hz.
+
+    Examples
+    --------
+    >>> model = fit(pid, spike_times_s, rate_hz=1000, n_lags=200)
+    >>> rate_hz = model.predict(pid)
     """
     x = _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags)
     rate = _varying(_counts(spike_times_s, rate_hz, len(x), n_lags) * rate_hz, "rate", n_lags)
@@ -99,7 +181,24 @@ def fit(
 
 
 def fit_response(stimulus: ArrayLike, response: ArrayLike, *, rate_hz: float, n_lags: int) -> Model:
-    """The recommended model of a rate or a calcium trace, sampled like the stimulus."""
+    """Fit the recommended model to a graded response.
+
+    Parameters
+    ----------
+    stimulus : array
+        The measured stimulus, in any unit. Never pass the command.
+    response : array
+        A firing rate or a calcium trace, sampled like the stimulus.
+    rate_hz : float
+        The sampling rate, in Hz.
+    n_lags : int
+        The kernel's length, in samples.
+
+    Returns
+    -------
+    Model
+        It predicts in the response's unit.
+    """
     x, y = (
         _varying(_stimulus(stimulus, rate_hz, n_lags), "stimulus", n_lags),
         finite("response", response),

@@ -24,7 +24,7 @@ def spike_prior(moments: Moments, penalty: float | None = None) -> Prior:
 
 
 def graded_prior(moments: Moments, pieces: list[Piece]) -> Prior:
-    """A graded response has noise of unknown size, which a first fit reveals."""
+    """The prior for a graded response, whose noise is estimated from a first fit."""
     first, n_lags = tune(moments, moments.variance() / 10), len(moments.sum_x)
     (drive,), response = project(pieces, (first.weights @ first.basis)[None], moments.mean(), 1)
     return tune(moments, _noise(response - drive, drive, n_lags, response))
@@ -119,7 +119,7 @@ class _Rows:
 def _climb(
     rows: _Rows, weights: Array, firmness: Array, pull: Array, past: Array | None
 ) -> tuple[Array, Array, Array]:
-    """Fisher scoring, in turn with the nonlinearity. Gives weights, history and the covariance."""
+    """Maximise the likelihood by Fisher scoring. Gives weights, history and covariance."""
     n, design = len(weights), rows.design
     past = np.empty((0, design.shape[1])) if past is None else past
     both, stiffness = np.append(weights, np.zeros(len(past))), np.eye(n + len(past)) / 9
@@ -154,7 +154,7 @@ def _climb(
 
 
 def _past(pieces: list[Piece], n_lags: int, n_history: int, rate_hz: float) -> tuple[Array, Array]:
-    """Tents over the time since a spike, wider as it recedes, and their sums over past spikes."""
+    """Triangular basis functions of the time since a spike, and their sums over past spikes."""
     peaks = np.unique(np.rint(np.geomspace(1, n_history + 1, _N_HISTORY + 1)))
     tents = np.array([np.interp(np.arange(n_lags), peaks, row) for row in np.eye(len(peaks))[:-1]])
     tents[:, 0] = 0

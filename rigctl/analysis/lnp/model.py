@@ -39,7 +39,15 @@ class Model:
         return filtered(finite("stimulus", stimulus) - self.stimulus_mean, self.kernels)
 
     def predict(self, stimulus: ArrayLike, spike_times_s: ArrayLike | None = None) -> Array:
-        """The mean response to each sample or, with a history term, the rate given the spikes."""
+        """Predict the response to each sample of a stimulus.
+
+        Parameters
+        ----------
+        stimulus : array
+            At the rate, and in the unit, that the model was fitted on.
+        spike_times_s : array, optional
+            For a model with a history term: gives the rate after these spikes, and not its mean.
+        """
         outputs = self.outputs(stimulus)
         if spike_times_s is None or self.history is None:
             return self.nonlinearity(outputs)
@@ -47,6 +55,10 @@ class Model:
         counts = bin_spikes(times_s, rate_hz=self.rate_hz, n_bins=outputs.shape[1])
         after = filtered(counts, self.history.kernel[None])[0]
         return np.asarray(self.history.nonlinearity(outputs) * np.exp(after))
+
+    def __repr__(self) -> str:
+        n_kernels, n_lags = self.kernels.shape
+        return f"<LNP model: {n_kernels} x {n_lags} lags at {self.rate_hz:g} Hz>"
 
     def band(self) -> Array:
         """The lower and upper kernels of a pointwise 95% confidence band."""

@@ -67,25 +67,25 @@ class Moments:
         return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     def mean(self) -> float:
-        """Of the stimulus."""
+        """The stimulus's mean."""
         return float(self.sum_x[0] / self.n)
 
     def variance(self) -> float:
-        """Of the response."""
+        """The response's variance."""
         return self.sum_yy / self.n - (self.sum_y / self.n) ** 2
 
     def sta(self) -> Array:
         return self.sum_xy / self.sum_y - self.sum_x / self.n
 
     def covariances(self) -> tuple[Array, Array]:
-        """Of the stimulus windows with themselves, and with the response."""
+        """The covariances of the stimulus windows with themselves, and with the response."""
         mean = self.sum_x / self.n
         return self.sum_xx / self.n - np.outer(mean, mean), (
             self.sum_xy - self.sum_y * mean
         ) / self.n
 
     def stc(self, *, whiten: bool = False) -> Stc:
-        """Whitening covers the directions with a hundredth or more of the greatest variance."""
+        """The STC. Whitening covers directions with at least 1% of the greatest variance."""
         mean, prior = self.sum_xy / self.sum_y, self.covariances()[0]
         change = self.sum_xxy / self.sum_y - np.outer(mean, mean) - prior
         if whiten:

@@ -151,9 +151,24 @@ class Ensemble:
 def optimal_code(
     samples: Samples, *, n_words: int, penalty: float = 0.0, n_quantiles: int = N_QUANTILES
 ) -> Code:
-    """The cuts that maximise information about location, less `penalty` times word entropy.
+    """Find the cuts of concentration that tell most about location.
 
     It is exact among `Ensemble.candidates`. Ties or a penalty can leave fewer words.
+
+    Parameters
+    ----------
+    samples : array of (location, time)
+        Concentrations, or a list with each location's.
+    n_words : int
+        How many words the code has.
+    penalty : float
+        The bits of information to give up for each bit of word entropy.
+    n_quantiles : int
+        How many quantiles of the samples are candidates for a cut.
+
+    Returns
+    -------
+    Code
     """
     return Ensemble(samples).optimal([n_words], penalty, n_quantiles)[0]
 
@@ -161,18 +176,61 @@ def optimal_code(
 def optimal_codes(
     samples: Samples, *, max_words: int, penalty: float = 0.0, n_quantiles: int = N_QUANTILES
 ) -> dict[int, Code]:
-    """`optimal_code` for each number of words from 1, in about the time of one."""
+    """`optimal_code` for each number of words from 1, in about the time of one.
+
+    Parameters
+    ----------
+    samples : array of (location, time)
+        Concentrations, or a list with each location's.
+    max_words : int
+        The most words to find a code for.
+    penalty : float
+        The bits of information to give up for each bit of word entropy.
+    n_quantiles : int
+        How many quantiles of the samples are candidates for a cut.
+
+    Returns
+    -------
+    dict of Code
+        By the number of words.
+    """
     n_words = range(1, whole("max_words", max_words) + 1)
     return dict(zip(n_words, Ensemble(samples).optimal(n_words, penalty, n_quantiles), strict=True))
 
 
 def equalised_code(samples: Samples, *, n_words: int) -> Code:
-    """Words that are used equally often, as far as ties allow."""
+    """Cut so that all words are used equally often, as far as ties allow.
+
+    Parameters
+    ----------
+    samples : array of (location, time)
+        Concentrations, or a list with each location's.
+    n_words : int
+        How many words the code has.
+
+    Returns
+    -------
+    Code
+    """
     return Ensemble(samples).equalised(n_words)
 
 
 def hill_code(samples: Samples, *, n_words: int, factor: float = 1.0) -> Code:
-    """Equal steps of c / (c + half), where half is `factor` times the pooled mean."""
+    """Cut at equal steps of c / (c + half), as a receptor's binding curve would.
+
+    Parameters
+    ----------
+    samples : array of (location, time)
+        Concentrations, or a list with each location's.
+    n_words : int
+        How many words the code has.
+    factor : float
+        The half-saturation, over the mean of all samples.
+
+    Returns
+    -------
+    Code
+    """
     return Ensemble(samples).hill(n_words, factor)
 
 

@@ -34,10 +34,25 @@ def compare(
     sweeps: bool = False,
     method: Method = "recommended",
 ) -> pandas.DataFrame:
-    """A row for each code and number of words. `sweeps` adds other penalties and Hill constants.
+    """Set the optimal, Hill and equalised codes side by side.
 
-    `raw_bits` is the information in these samples, and `information_bits` its extrapolation to
-    endless ones. For `heldout_bits`, cuts from each half of the time are judged on the other.
+    Parameters
+    ----------
+    samples : array of (location, time)
+        Concentrations, or a list with each location's.
+    n_words : sequence of int
+        The numbers of words to try.
+    sweeps : bool
+        Whether to add other penalties and Hill constants.
+    method : {"recommended", "published"}
+        How information is extrapolated to endless samples.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each code and number of words. `raw_bits` is the information in these samples, and
+        `information_bits` its extrapolation. For `heldout_bits`, cuts from each half of the time
+        are judged on the other.
     """
     import pandas
 

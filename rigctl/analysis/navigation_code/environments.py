@@ -51,7 +51,15 @@ class Environment:
 
     @classmethod
     def of_samples(cls, name: str, samples: Samples | Mapping[str, ArrayLike]) -> Environment:
-        """From (location, time) samples, or from each location's by its name."""
+        """A plume that was sampled at a few locations.
+
+        Parameters
+        ----------
+        name : str
+            For the report.
+        samples : array of (location, time), or dict
+            Concentrations. A dict has each location's, by its name.
+        """
         named = samples.items() if isinstance(samples, Mapping) else enumerate(samples)
         rows = {str(label): np.asarray(row, dtype=float) for label, row in named}
         for label, row in rows.items():

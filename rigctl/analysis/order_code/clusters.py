@@ -33,6 +33,17 @@ class Basins:
 
 
 def watershed(coordinates: Array) -> Basins:
+    """Split glomeruli into two clusters, by their density on the first two axes.
+
+    Parameters
+    ----------
+    coordinates : array of (glomerulus, dimension)
+        In the receptor space, as `embed` gives them.
+
+    Returns
+    -------
+    Basins
+    """
     plane = coordinates[:, :2]
     corner = plane.min(axis=0) - 2 * GRID
     bins = ((plane - corner) // GRID).astype(int)

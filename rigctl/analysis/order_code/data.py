@@ -14,7 +14,7 @@ PEAK_WINDOW_S, SMOOTHING_S = 0.3, 0.1
 
 
 def amplitudes(dff: Array, times_s: Array, *, smoothed: bool = True) -> Array:
-    """The peak in the first 300 ms of (..., time). The highest single frame is largely noise."""
+    """The peak in the first 300 ms of (..., time), smoothed, since a single frame is noisy."""
     frames = max(round(SMOOTHING_S / (times_s[1] - times_s[0])), 1) if smoothed else 1
     window = (times_s >= 0) & (times_s <= PEAK_WINDOW_S + 1e-9)
     peaks: Array = ndimage.uniform_filter1d(dff, frames, axis=-1)[..., window].max(axis=-1)

@@ -80,7 +80,7 @@ def difference_interval(first: Array, second: Array) -> tuple[float, float] | No
 
 
 def tasks(animals: Sequence[Animal]) -> list[str]:
-    """Those that these animals allow."""
+    """The decoding tasks that these animals' data allow."""
     paired = max(np.sum(animal.given.sum(axis=1) > 1) for animal in animals)
     possible = []
     if paired > 1:

@@ -11,9 +11,18 @@ _BLOCK = 4_000_000  # signs held at once; float32 sums of this many are still ex
 
 
 def kendall_distances(amplitudes: ArrayLike, others: ArrayLike | None = None) -> Array:
-    """1 - Kendall's tau-b between the rows of (glomerulus, odor), or from them to `others`.
+    """1 - Kendall's tau-b between glomeruli: how differently they rank the odors.
 
-    A glomerulus that answers all odors alike has no tau, so its distances are NaN.
+    Parameters
+    ----------
+    amplitudes : array of (glomerulus, odor)
+    others : array of (glomerulus, odor), optional
+        Give the distances to these. Default: among `amplitudes`.
+
+    Returns
+    -------
+    numpy.ndarray
+        NaN for a glomerulus that responds to all odors alike.
     """
     rows = _ranks("amplitudes", amplitudes)
     columns = rows if others is None else _ranks("others", others)

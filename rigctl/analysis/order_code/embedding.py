@@ -44,10 +44,21 @@ class Embedding:
 
 
 def embed(distances: ArrayLike, *, n_dims: int, ties: Ties = "equal") -> Embedding:
-    """Points whose distances keep the order of a square matrix of dissimilarities.
+    """Place points so that their distances keep the order of given dissimilarities.
 
-    A point whose dissimilarities are all NaN gets NaN coordinates. Tied dissimilarities ask for
-    "equal" distances, or leave them "free", as MATLAB's mdscale does.
+    Parameters
+    ----------
+    distances : square array
+        A point whose dissimilarities are all NaN gets NaN coordinates.
+    n_dims : int
+        The dimensions of the space.
+    ties : {"equal", "free"}
+        Whether tied dissimilarities ask for equal distances, or leave them free, as MATLAB's
+        mdscale does.
+
+    Returns
+    -------
+    Embedding
     """
     return embeddings(distances, [n_dims], ties=ties, tolerance=1e-7)[n_dims]
 

@@ -96,7 +96,7 @@ def hull_test(
     q = q_vectors(real.points, order_weights(latency_s))
 
     def dealt(values: Array, signal: Array, noise: float) -> Array:
-        """Each odor's own values in each animal, with the lowest going to the most driven."""
+        """Reassign each odor's values in each animal, the lowest to the most driven glomerulus."""
         noisy, found = signal + noise * rng.standard_normal(signal.shape), np.empty_like(signal)
         for rows in (owner == k for k in np.unique(owner)):
             place = np.argsort(np.argsort(-noisy[rows], axis=0), axis=0)

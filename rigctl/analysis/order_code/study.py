@@ -36,7 +36,16 @@ class Mixtures:
 
 
 class Study:
-    """Glomeruli are pooled in the order of the animals, without those that never vary."""
+    """Every order-code analysis of animals that got the same odors, each made when asked for.
+
+    Parameters
+    ----------
+    animals : sequence of Animal
+        Their glomeruli are pooled in this order, without those that never vary.
+    odors : sequence of Odor, optional
+        Their names, classes and parts. Default: numbered pure odors.
+    options : Options, optional
+    """
 
     def __init__(
         self,
@@ -72,7 +81,7 @@ class Study:
 
     @cached_property
     def shuffled_space(self) -> Space:
-        """With each glomerulus's amplitudes dealt to the odors at random."""
+        """The space after each glomerulus's amplitudes are permuted across odors."""
         shuffled = self.options.rng("stress").permuted(self.tuning, axis=1)
         return Space(shuffled, self.space.embeddings, self.options)
 

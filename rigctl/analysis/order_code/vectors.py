@@ -27,21 +27,54 @@ def primacy(latency_s: Array, size: ArrayLike = 10) -> Array:
 
 
 def order_weights(latency_s: Array, rng: np.random.Generator | None = None) -> Array:
-    """Positive for early glomeruli. As printed, the paper's have the opposite sign."""
+    """Weigh glomeruli by their rank in latency, with positive weights for the early ones.
+
+    As printed, the paper's have the opposite sign.
+
+    Parameters
+    ----------
+    latency_s : array of (glomerulus, ...)
+        In seconds. NaN means no response.
+    rng : numpy.random.Generator, optional
+        Ranks the non-responders last in a random order, as Samoilova et al. do. By default they
+        share one rank.
+    """
     return _standardised(-ranks(latency_s, rng) * np.isfinite(latency_s).any(axis=0))
 
 
 def primacy_weights(latency_s: Array, size: ArrayLike = 10) -> Array:
+    """Weigh glomeruli by whether they are in the primacy set.
+
+    Parameters
+    ----------
+    latency_s : array of (glomerulus, ...)
+        In seconds. NaN means no response.
+    size : int or array
+        How many of the earliest make the set. With several sizes, it gives weights for each.
+    """
     return _standardised(primacy(latency_s, size))
 
 
 def q_vectors(coordinates: Array, weights: Array) -> Array:
-    """As (stimulus..., dimension). Glomeruli that all tie have no direction, and give zeros."""
+    """The direction in receptor space from which each stimulus's wave of activity comes.
+
+    Parameters
+    ----------
+    coordinates : array of (glomerulus, dimension)
+        In the receptor space, as `embed` gives them.
+    weights : array of (glomerulus, stimulus...)
+        From `order_weights` or `primacy_weights`.
+
+    Returns
+    -------
+    numpy.ndarray
+        As (stimulus..., dimension). Glomeruli that all tie have no direction, and give zeros.
+    """
     return np.tensordot(weights, coordinates, (0, 0))
 
 
 def unit(vectors: Array) -> Array:
-    """Of length 1, so that the number of glomeruli does not count. Zeros stay zeros."""
+    """Vectors scaled to length 1, so that the number of glomeruli does not count. Zeros stay."""
     scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
     return scaled
 

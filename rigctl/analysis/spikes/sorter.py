@@ -177,7 +177,7 @@ class Sorter:
         return [self._label(*each) for each in events if len(each[0])]
 
     def _stands_out(self, found: list[Peeled]) -> bool:
-        """Whether A is a neuron. Crackle hugs the threshold, and comes in both polarities."""
+        """Whether A is a neuron. Noise lies near the threshold, and has both polarities."""
         if not found or not self._units:
             return False
         surplus = self._surplus + sum(len(each.at) - 2 * each.n_inverted for each in found)
@@ -250,5 +250,5 @@ class Sorter:
         return spikes_s[rows, labels], labels, snippets[rows[:, None], window]
 
     def _tolerance(self, found: Peeled, sizes: Array, share: float) -> Array:
-        """The most energy that a spike may leave behind. An artifact leaves more."""
+        """The largest residual energy that a spike may leave. An artifact leaves more."""
         return np.asarray(2.5 * (2 * self._half + 1) * found.trace_noise**2 + share * sizes**2)

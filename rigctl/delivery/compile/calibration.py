@@ -14,7 +14,7 @@ from .plumbing import idle_share
 
 
 class Calibration:
-    """The rig file's own `ppm_per_v` goes before a commissioned one."""
+    """The PID's calibration. The rig file's own `ppm_per_v` overrides a commissioned one."""
 
     def __init__(self, rig: Rig) -> None:
         self._rig, self._found = rig, rig.commissioned("calibration")
@@ -24,7 +24,7 @@ class Calibration:
         self.zero_v: float = pid.zero_v if pid and self._stated else self._found.get("zero_v", 0.0)
 
     def v_per_ppm(self, vial: str | None) -> float | None:
-        """With no vial, only a calibration that holds for every odor will do."""
+        """Volts per ppm of a vial's odor. With no vial, only a calibration for all odors counts."""
         if not (pid := self._rig.pid):
             return None
         odor = self._rig.odor_of(vial) if vial else None
@@ -35,7 +35,7 @@ class Calibration:
 
     @property
     def name(self) -> str:
-        """Changes whenever the PID is calibrated anew."""
+        """An identifier that changes whenever the PID is calibrated anew."""
         pid, records = self._rig.pid, self._rig.commissioning
         dates = [r.when.isoformat() for r in records if r.procedure == "calibration" and r.passed]
         stated = at_unit_gain(pid.ppm_per_v, pid.gain) if pid else None
@@ -77,7 +77,10 @@ class Calibration:
         return [rig.odor_of(vial), rig.vials[vial].headspace_ppm, idle_share(rig, vial)]
 
     def streams(self, streams: Iterable[Stream], v_per_ppm: float | None) -> list[Stream]:
-        """With the PID's channel in ppm. Its details keep the way back to volts."""
+        """The streams, with the PID's channel in ppm.
+
+        Its details allow conversion back to volts.
+        """
         name, changed = self._rig.sensor("stimulus"), []
         for stream in streams:
             channels = list(stream.channels)

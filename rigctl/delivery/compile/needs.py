@@ -28,7 +28,7 @@ _USUAL_LAG_S = 0.1  # of a controller that is set by messages
 
 @dataclass
 class Need:
-    """Levels are nominal shares of the total flow."""
+    """What a protocol needs of one vial. Levels are nominal shares of the total flow."""
 
     least: float = 1.0
     """The peak of the weakest phase."""
@@ -96,7 +96,7 @@ class Needs:
                     need.bandwidth_hz = max(need.bandwidth_hz, wanted_hz)
 
     def leave_out_faint(self, rig: Rig) -> None:
-        """Tuning needs a probe that stands well above the PID's noise."""
+        """Do not tune the vials whose probe would not stand well above the PID's noise."""
         for vial, need in list(self.tuned.items()):
             if not Visibility(rig).sees(vial, need.most, margin=_PROBE_MARGIN):
                 del self.tuned[vial]
@@ -118,7 +118,7 @@ class Needs:
         return Visibility(rig).sees(rig.reference, plumbing.idle_share(rig, rig.reference))
 
     def check(self, rig: Rig) -> None:
-        """By what commissioning found. The probe at a run's start checks again."""
+        """Raise if commissioning shows the protocol to be out of reach. The probe checks again."""
         flows = rig.commissioned("flow-steps").get("flows", {})
         for vial in self.odorous:
             if found := flows.get(rig.line_of(vial)):
@@ -151,7 +151,7 @@ class Needs:
                 )
 
     def _run_shows_lag(self, rig: Rig, vial: str) -> bool:
-        """A probe does, or else a readback, by which an unsettled trial is marked bad."""
+        """Whether the run will detect slow flows, by a probe or by a flow's readback."""
         line = rig.line_of(vial)
         is_seen = vial in self.tuned or rig.flow[line].measured_by_daq
         return plumbing.plays_waveforms(rig, line) and is_seen
@@ -159,7 +159,10 @@ class Needs:
     def check_vial(
         self, rig: Rig, vial: str, strength: float, reach_hz: float | None, when: str
     ) -> None:
-        """`strength` is the vial's headspace over the nominal one."""
+        """Raise if a vial cannot give what is needed.
+
+        `strength` is its headspace over the nominal.
+        """
         need, nominal = self.tuned[vial], rig.vials[vial].headspace_ppm or 0
         low = strength * plumbing.least_share(rig, vial, need.carrier)
         high = strength * plumbing.reach(rig, vial, need.carrier)[1]

@@ -94,7 +94,7 @@ def flow_error_sccm(rig: Rig, name: str) -> float:
 
 
 def least_share(rig: Rig, vial: str, carrier: Carrier) -> float:
-    """With the dilutor, if the rig has one."""
+    """The smallest share of the total flow that a vial can give, with the dilutor if any."""
     return reach(rig, vial, carrier)[0] * _weakest_dilutor_setting(rig)
 
 

@@ -27,7 +27,10 @@ VALVE_CLOSING_TICKS = 50
 
 @dataclass(frozen=True)
 class Step:
-    """`rows` has a row for each tick, or one row that is held. With no name, a phase goes on."""
+    """A phase as command rows: one for each tick, or one that is held.
+
+    Unnamed, it continues one.
+    """
 
     name: str
     n_ticks: int
@@ -43,7 +46,7 @@ class Step:
     """Of a tuned step: the digest of the step as it was asked for."""
 
     def digest(self) -> str:
-        """Equal for steps that command the same stimulus."""
+        """A checksum that is equal for steps that command the same stimulus."""
         return self.key or f"{self.n_ticks}-{zlib.crc32(self.rows.tobytes()):08x}"
 
     def render(self, start: int, n: int) -> Array:
@@ -72,21 +75,21 @@ class Program:
 
     @cached_property
     def key(self) -> str:
-        """Equal for trials that command the same."""
+        """A checksum that is equal for trials that command the same stimulus."""
         return sha1(" ".join(step.digest() for step in self.steps).encode()).hexdigest()[:16]
 
     @property
     def vials(self) -> list[str]:
-        """Those whose odor reaches the animal."""
+        """The vials whose odor reaches the animal."""
         return list(dict.fromkeys(vial for step in self.steps for vial in step.asked))
 
     @property
     def n_ticks(self) -> int:
-        """Not counting the waits for a sniff."""
+        """The trial's length in ticks, without the waits for a sniff."""
         return sum(step.n_ticks for step in self.steps if not step.gated)
 
     def for_acquisition(self) -> "Program":
-        """Without what only the supervisor needs."""
+        """A copy without the parts that only the supervisor needs."""
         return replace(self, steps=[replace(step, asked={}) for step in self.steps], source=None)
 
 
@@ -139,7 +142,7 @@ def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Progr
 
 
 def _with_flows_held(steps: list[Step], layout: Layout) -> list[Step]:
-    """A valve shuts late, so a flow that rose at the same moment would give a puff of odor."""
+    """Delay each rise of a flow after a valve shuts, which would otherwise give a puff of odor."""
     held, flows, vials = [steps[0]], slice(len(layout.flows)), list(layout.vials.values())
     end = Step("end", 0, layout.idle[None])
     for before, step in pairwise([*steps, end]):
@@ -221,7 +224,7 @@ def _check_phase(phase: Phase, rig: Rig) -> None:
 
 
 def _check_gates(place: str, steps: list[Step], lead: int) -> None:
-    """Clocked outputs are queued ahead, so a waveform cannot start just after a sniff."""
+    """Refuse a waveform just after a sniff: clocked outputs are queued ahead, so cannot follow."""
     since_gate = lead
     for step in steps:
         if (len(step.rows) > 1 or step.use) and (step.gated or since_gate < lead):

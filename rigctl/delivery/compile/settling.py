@@ -26,7 +26,7 @@ class _Onset:
 
 
 class Settling:
-    """Follows the trials in order, and keeps each vial's most hurried onset."""
+    """Follows the trials in order, and keeps each vial's onset with the least time to settle."""
 
     def __init__(self) -> None:
         self._onsets: dict[str, _Onset] = {}

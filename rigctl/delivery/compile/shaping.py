@@ -62,7 +62,7 @@ def low_pass(frequencies: Array, bandwidth_hz: float | None) -> Array:
 
 
 def asked(program: Program, starts: Sequence[int] | None = None) -> dict[str, Array]:
-    """By vial. `starts` holds each step's first tick as it ran, and then the trial's end."""
+    """The requested share by vial. `starts` holds each step's first tick, then the trial's end."""
     starts = starts or [0, *accumulate(step.n_ticks for step in program.steps)]
     shares: dict[str, Array] = {}
     for step, (start, stop) in zip(program.steps, pairwise(starts), strict=False):

@@ -29,7 +29,7 @@ _PUFF_EXCESS = 1.1  # a brief puff surges
 
 
 class DeliveryController:
-    """For a rig with a PID."""
+    """Tunes each trial, and checks its dose, on a rig with a PID."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class DeliveryController:
         return self._strict
 
     def puff(self, *, after_last_trial: bool = False) -> Program | None:
-        """What has to go before the next trial, or before the end, if anything."""
+        """The reference puff, sample or probe that is due before the next trial or the end."""
         rig, witnesses = self._rig, self._witnesses
         if after_last_trial:
             wants_reference = witnesses.has_reference and bool(self._levels.unconfirmed)
@@ -108,7 +108,7 @@ class DeliveryController:
         self._puff = None
 
     def take_puff(self, puff: Puff, measured: Measurement) -> None:
-        """Raises if it disagrees with what is known, or shows the protocol to be out of reach."""
+        """Learn from a puff. Raises if it disagrees, or shows the protocol to be out of reach."""
         program, self._puff, self._now_s = self._puff, None, puff.stop_s
         if not (program and measured.verdict):  # it was cut short, and will come again
             return
@@ -143,7 +143,10 @@ class DeliveryController:
                 ) from None
 
     def prepare(self, program: Program) -> Program:
-        """Raises if the rig can no longer give the trial."""
+        """Tune a trial, and add the PID level to expect.
+
+        Raises if the rig can no longer give it.
+        """
         start_s, levels = self._now_s + self._rig.daq.output_lead_s, self._levels
         lingering = self._pid.lingering(start_s, program.n_ticks)
         sent = self._sent[program.planned] = self._vials.tune(program, lingering)
@@ -209,7 +212,7 @@ class DeliveryController:
         )
 
     def _latest_history(self, resumed: RunHistory | None) -> RunHistory | None:
-        """Other runs may have drawn on a calibrated rig's vials since."""
+        """The resumed session's history, or the rig's if other runs have used the vials since."""
         of_rig = self._rig_history.read() if self._calibrated else None
         if not of_rig or of_rig.calibration != self._calibration.name:
             return resumed
@@ -319,7 +322,7 @@ class DeliveryController:
         self._said.add(record.condition)
 
     def _v_per_ppm(self, program: Program) -> float | None:
-        """None unless the whole session is in ppm."""
+        """Volts per ppm of a program's odor; None unless the whole session is in ppm."""
         own = (self._calibration.v_per_ppm(vial) for vial in program.vials)
         return self._stored_v_per_ppm and next(filter(None, own), self._stored_v_per_ppm)
 

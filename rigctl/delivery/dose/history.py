@@ -47,7 +47,7 @@ class RunHistory(BaseModel):
         return cls.model_validate(own | delivery.anchor)
 
     def updated(self, later: "RunHistory") -> "RunHistory":
-        """The later one, with whatever only this one knows of other vials."""
+        """Merge in a later history, and keep what only this one knows of other vials."""
         tables: Mapping[str, dict[str, Any]] = {
             name: getattr(self, name) | getattr(later, name)
             for name in ("contents", "volts", "first_trials", "fresh", "strength", "drawn_scc")

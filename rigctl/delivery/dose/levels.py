@@ -71,7 +71,7 @@ class Levels:
         return [vial for vial in self._witnesses.vials if vial not in doubted]
 
     def presence(self, program: Program) -> Expectation | None:
-        """That the odor shows, at whatever level. None if the PID's tests are off."""
+        """The expectation that the odor shows, at any level. None if the PID's tests are off."""
         if self._visibility.is_exempt(program):
             return None
         if program.blank:
@@ -87,7 +87,7 @@ class Levels:
     def of_tuned(
         self, played: Program, key: str, trace: Array, vial: str, time_s: float, *, is_cut: bool
     ) -> Level:
-        """`trace` is the tuner's forecast. It is rough if a valve cuts the odor."""
+        """The level to expect, from the forecast `trace`, which is rough if a valve cuts it."""
         forecast, flow_error = untuned.as_read(trace, played), self._flow_error(played, vial)
         low, high = self._close_bounds(vial, flow_error, time_s)
         area, is_first_cut = forecast.area, is_cut and key not in self._cut_yields
@@ -103,7 +103,10 @@ class Levels:
     def learn_tuned(
         self, planned: int, verdict: OdorVerdict | None, *, again: bool
     ) -> LevelReading | None:
-        """`verdict` is None unless the trial was completed. Gives None if it tells nothing."""
+        """The trial's reading over its forecast, or None.
+
+        `verdict` is None unless it was completed.
+        """
         pending = self._pending_tuned.pop(planned, None)
         if not (pending and verdict and verdict.level):
             return None
@@ -119,7 +122,7 @@ class Levels:
         return LevelReading(verdict.level / self._cut_yields[pending.key], _NEW_PULSE_ERROR)
 
     def of_untuned(self, program: Program, lamp: float, time_s: float) -> Level | None:
-        """None if nothing is known of some vial's level."""
+        """The level to expect of an untuned trial; None if some vial's level is unknown."""
         witnesses = self._witnesses
         vials = [vial for vial in program.vials if vial in witnesses.vials]
         is_open_ended = any(step.gated and step.exposes for step in program.steps)
@@ -156,7 +159,10 @@ class Levels:
         return self._level(main, area, peak_v, low, high, time_s)
 
     def learn_untuned(self, planned: int, index: int, verdict: OdorVerdict | None) -> None:
-        """`verdict` is None unless the trial was completed."""
+        """Learn a vial's strength from an untuned trial.
+
+        `verdict` is None unless it was completed.
+        """
         pending, witnesses = self._pending.pop(planned, None), self._witnesses
         if not (pending and verdict and verdict.is_measurable):
             return
@@ -248,5 +254,5 @@ class Levels:
 
 
 def _widened(low: float, high: float, least_yield: float, most_yield: float) -> tuple[float, float]:
-    """Bounds that allow for the odor path. The yields are extremes, so they get half the margin."""
+    """Widen the bounds for the odor path. Its yields are extremes, so they get half the margin."""
     return min(low, least_yield * (1 + low) / 2), max(high, most_yield * (1 + high) / 2)

@@ -11,7 +11,7 @@ TAIL_TICKS = 6000
 
 
 class PidCorrection:
-    """Its volts are less the zero, and over the lamp's sensitivity."""
+    """Subtracts the PID's zero from its volts, and divides by the lamp's sensitivity."""
 
     def __init__(self, zero_v: float, lamp: PidSensitivity) -> None:
         self.zero_v, self._lamp = zero_v, lamp
@@ -21,14 +21,17 @@ class PidCorrection:
         return self._lamp.at(start_s + n_ticks / 2 / TICK_HZ)
 
     def read(self, pid: Array, start_s: float, opens_at: int) -> Array:
-        """The zero is taken anew, from the clean air before the tick `opens_at`."""
+        """Correct a trace.
+
+        The zero is measured anew, in the clean air before the tick `opens_at`.
+        """
         lamp = self.sensitivity(start_s, len(pid))
         clean = pid - lamp * self.lingering(start_s, len(pid))
         self.zero_v = puffs.zero(clean, opens_at) or self.zero_v
         return (pid - self.zero_v) / lamp
 
     def expect(self, tail: Array, from_s: float) -> None:
-        """Odor that is left from a trial would otherwise pass for a change of the zero."""
+        """Note the odor left from a trial, which would pass for a shift of the zero."""
         self._tail, self._tail_from_s = self.lingering(from_s, len(tail)) + tail, from_s
 
     def lingering(self, start_s: float, n_ticks: int) -> Array:

@@ -37,7 +37,7 @@ class Nominal:
 
 
 def kind_of(program: Program, peak: float, layout: Layout) -> str:
-    """Equal for trials whose valves do the same, at levels within a factor of about two."""
+    """A key for trials with the same valve timing, and levels within about twofold."""
     valves = []
     for step in program.steps:
         opened = [vial for vial, column in layout.vials.items() if step.rows[0, column]]

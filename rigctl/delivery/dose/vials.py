@@ -52,7 +52,7 @@ class Vials:
         self._strength_alone: dict[str, float] = {}  # when a vial last played with no other
 
     def identify(self, vial: str, probe: Program, volts: Array, flow: float, time_s: float) -> None:
-        """Raises if the probe tells nothing, disagrees, or puts the protocol out of reach."""
+        """Fit a vial's model to its probe. Raises if that fails, disagrees, or falls short."""
         command = self._commanded(probe, vial)
         tuner = Tuner(command, self._until_cut(probe, volts), TICK_HZ, valved=True)
         response, level = tuner.response, 0.7 * command.max()
@@ -69,7 +69,7 @@ class Vials:
         self._witnesses.see_vial(vial, strength)
 
     def tune(self, program: Program, lingering: Array) -> Sent:
-        """Raises if a vial has faded too far to give the trial."""
+        """Find the flows that give a trial. Raises if a vial has faded too far."""
         shares = shaping.asked(program) if shaping.is_tunable(program, self._rig) else {}
         if not (shares and shares.keys() <= self.tuners.keys()):
             return Sent(program, program)
@@ -102,7 +102,7 @@ class Vials:
         return trace
 
     def main_vial(self, sent: Sent) -> str:
-        """The PID cannot tell odors apart, so a mixture tells only of its strongest one."""
+        """The vial that gives most of the PID's signal, which is all that a mixture tells about."""
         shares = shaping.asked(sent.asked)
         return max(shares, key=lambda vial: shares[vial].sum() * self._volts[vial])
 
@@ -139,7 +139,10 @@ class Vials:
             )
 
     def learn(self, sent: Sent, volts: Array, reading: LevelReading | None) -> None:
-        """`reading` is None unless the trial was completed, and read as it should."""
+        """Update the tuners.
+
+        `reading` is None unless the trial was completed and read as expected.
+        """
         shares, key, main = shaping.asked(sent.asked), sent.asked.key, self.main_vial(sent)
         window = _window(shares)
         commands = {vial: self._commanded(sent.played, vial)[window] for vial in shares}
@@ -171,7 +174,7 @@ class Vials:
             self.tuners[vial].rescale(factors[vial])
 
     def tail(self, played: Program) -> Array:
-        """What a program that has just ended will go on giving."""
+        """The PID signal that a program will still give after it has ended."""
         tail = np.zeros(TAIL_TICKS)
         if self._rig.final_valve:
             return tail

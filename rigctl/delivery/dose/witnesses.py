@@ -217,7 +217,7 @@ class Witnesses:
                 vial.weakest /= factor
 
     def history(self, time_s: float, vials: list[str]) -> RunHistory:
-        """With what is known of these vials."""
+        """The lamp's state and these vials', to store for a later run."""
         named = [*vials, *filter(None, [self._rig.reference])]
         return RunHistory(
             when_s=time.time(),

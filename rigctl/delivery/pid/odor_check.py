@@ -65,7 +65,7 @@ class OdorVerdict:
 def check_odor(
     name: str, volts: Array, before: Array, odor: slice, expected: Expectation, count_v: float
 ) -> OdorVerdict:
-    """`volts` hold the trial, with a mean for each tick, and `before` what led up to it."""
+    """Judge a trial's PID trace `volts`, with a mean for each tick. `before` led up to it."""
     baseline = np.concatenate([before, volts[: odor.start]])
     reading = read_pid(baseline, volts[odor.start :], odor.stop - odor.start, count_v)
     limit_v, level = reading.detection_limit_v, expected.level
@@ -112,7 +112,7 @@ def _worst_stretch(measured: Array, forecast: Array, limit_v: float) -> float | 
 
 
 def _goes_on(after_v: Array, reading: PidReading) -> bool:
-    """Odor that sticks to the tubing fades. Odor from an open vial holds its level."""
+    """Whether odor holds its level, as from an open vial. Odor from the tubing's walls fades."""
     if len(after_v) < _WASHOUT_TICKS:
         return False
     early, late = (half.mean() for half in np.array_split(after_v[-2000:], 2))

@@ -30,7 +30,7 @@ class PidReading:
 
 
 def read_pid(baseline: Array, volts: Array, n_odor_ticks: int, count_v: float = 0.0) -> PidReading:
-    """`volts` start with the odor, and `baseline` came before. `count_v` is one ADC step."""
+    """Measure the odor in `volts`, against the `baseline` before it. `count_v` is one ADC step."""
     baseline = baseline[-BASELINE_TICKS:]
     limit_v = max(2 * robust_sd(np.diff(baseline)), 3 * count_v)
     volts = volts[: n_odor_ticks + _LONGEST_TAIL_TICKS]

@@ -23,7 +23,7 @@ def fast_length(n: int) -> int:
 
 
 def convolve(values: Array, kernel: Array) -> Array:
-    """Along the last axis, from rest."""
+    """Convolve along the last axis, from rest."""
     n = values.shape[-1]
     size = fast_length(n + min(len(kernel), n))
     full = fft.irfft(fft.rfft(values, size) * fft.rfft(kernel[:n], size), size)
@@ -38,7 +38,7 @@ def segments(command: Array, knots: Array) -> Array:
 
 
 def surge_shapes(is_open: Array, rate_hz: float) -> Array:
-    """A vial surges again only after a rest."""
+    """The surge's decaying components over time. A vial surges again only after a rest."""
     ticks, rested = np.arange(len(is_open)), np.zeros(len(is_open), int)
     opened = np.flatnonzero(is_open)
     fresh = opened[np.diff(opened, prepend=-np.inf) > _REST_S * rate_hz]
@@ -67,7 +67,7 @@ class HammersteinModel:
         return np.asarray(np.maximum(1 + self.surge @ surge_shapes(is_open, self.rate_hz), 0.2))
 
     def predict(self, command: Array) -> Array:
-        """Without the offset."""
+        """The response to a command, without the offset."""
         return convolve(self.curve(command) * self.richness(command > 0), self.kernel)
 
     def steady(self, command: float) -> float:
@@ -77,7 +77,7 @@ class HammersteinModel:
         return float(self._uncurve(np.array([level / self.kernel.sum()]))[0])
 
     def rise_s(self, share: float) -> float:
-        """When the answer to a step has come this far."""
+        """When the step response reaches this share of its final value, in seconds."""
         step = np.cumsum(self.kernel) / self.kernel.sum()
         return float(np.argmax(step >= share) / self.rate_hz)
 
@@ -99,7 +99,7 @@ class HammersteinModel:
         return self._falls_to(_REACH_GAIN)
 
     def invert(self, target: Array, low: Array, high: Array) -> Array:
-        """The command between `low` and `high` whose answer is nearest `target`, by ADMM."""
+        """The command between `low` and `high` whose response is nearest `target`, by ADMM."""
         n, total = len(target), self.kernel.sum()
         richness = self.richness(high > 0)
         size = fast_length(n + min(len(self.kernel), n))

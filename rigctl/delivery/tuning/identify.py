@@ -101,7 +101,7 @@ def _surge(response: HammersteinModel) -> Array:
 def _sensitivities(
     response: HammersteinModel, lags: Array, command: Array, strength: float, *, last: bool
 ) -> Array:
-    """How the answer changes with each parameter, as (parameter, sample)."""
+    """How the response changes with each parameter, as (parameter, sample)."""
     richness, curve = response.richness(command > 0), response.curve(command)
     valved = response.surge is not None
     drives = [
@@ -116,7 +116,7 @@ def _sensitivities(
 
 
 def _precision(n_areas: int, n_slopes: int, scale: float, seen: Array) -> Array:
-    """We expect a smooth kernel with a small tail, a straight curve, and a small surge."""
+    """The prior's precision: a smooth kernel with a small tail, a straight curve, a small surge."""
     from scipy.linalg import block_diag
 
     def rough(n: int, order: int) -> Array:

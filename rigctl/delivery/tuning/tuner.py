@@ -25,7 +25,7 @@ _LEAST_SAMPLES = 20
 
 @dataclass
 class _LearntError:
-    """The recent plays of one waveform, averaged."""
+    """Iterative learning control: the mean error of one waveform's recent plays."""
 
     command: Array
     measured: Array
@@ -51,12 +51,12 @@ class Tuner:
         self._since_seen = 0.5  # a play's strength is that at its middle
 
     def strength(self, command: Array | None = None) -> float:
-        """Of the source, over that in the probe: now, or halfway through a command."""
+        """The source's strength over that in the probe: now, or halfway through a command."""
         dose = 0 if command is None else self._wear(command)
         return self._strength.after(self._since_seen + dose / 2)
 
     def command(self, target: Array, low: Array, high: Array, key: Hashable) -> Array:
-        """Plays with one `key` aim at one target."""
+        """The command for a target. Plays with one `key` share what is learnt of it."""
         aim = (target - self.response.offset) / self.strength(self._rough(target))
         return self.response.invert(aim - self._leftover(key), low, high)
 
@@ -64,14 +64,14 @@ class Tuner:
         return self.response.predict(command) * self.strength()
 
     def forecast(self, command: Array, key: Hashable) -> Array:
-        """The answer to the next play, with what the earlier plays of its `key` have shown."""
+        """The expected response to the next play, given the earlier plays of its `key`."""
         return (self.response.predict(command) + self._leftover(key)) * self.strength(command)
 
     def has_learnt(self, key: Hashable) -> bool:
         return key in self._learnt
 
     def rescale(self, factor: float) -> None:
-        """The source is stronger than it seemed, by this factor."""
+        """Multiply the source's estimated strength by this factor."""
         self._strength.scale(factor)
 
     def height(self, command: Array) -> float:
@@ -90,18 +90,18 @@ class Tuner:
         return float(height) * self.strength(command)
 
     def learn_strength(self, command: Array, ratio: float, relative_sd: float) -> None:
-        """From a play that gave `ratio` times its forecast, and tells nothing else."""
+        """Update the strength alone, from a play that gave `ratio` times its forecast."""
         forecast = self._wear_to_middle(command)
         self._strength.see(forecast * ratio, self._wander + relative_sd)
 
     def spend(self, command: Array) -> None:
-        """For a play that tells nothing."""
+        """Count the wear of a play from which nothing can be learnt."""
         self._since_seen += self._wear(command)
 
     def learn(
         self, command: Array, measured: Array, key: Hashable | None, *, again: bool = True
     ) -> None:
-        """Without a `key`, the play tells only how strong the source is."""
+        """Learn from a play. Without a `key`, only the source's strength is updated."""
         response, forecast = self.response, self._wear_to_middle(command)
         rise, usable = measured - response.offset, np.isfinite(measured)
         expected = (response.predict(command) + self._leftover(key))[usable]
@@ -131,7 +131,7 @@ class Tuner:
             self._remember(key, command, even)
 
     def _is_freak(self, misfit: float, dip: float, key: Hashable | None) -> bool:
-        """Ignore an outlying shape unless it comes again. A draught at the PID does not."""
+        """Ignore an outlying trial unless the next repeats it, so that a glitch cannot mistune."""
         last_misfit, last_dip = self._misfits.get(key, self._misfits[None])
         self._misfits[key] = self._misfits[None] = misfit, dip
         return misfit > max(_ODD_MISFIT, 2 * last_misfit) or dip > max(_ODD_DIP, 2 * last_dip)
@@ -167,7 +167,10 @@ class Tuner:
         return self._strength.after()
 
     def _wear(self, command: Array) -> float:
-        """In probes. A vial fades with the gas drawn; of any other source we know only plays."""
+        """A play's wear, in units of the probe's.
+
+        By the gas drawn for a vial, and else by plays.
+        """
         return float(np.abs(command).sum() / self._dose) if self._valved else 1.0
 
     def _rough(self, target: Array) -> Array:
@@ -204,7 +207,7 @@ def _misfit(rise: Array, strength: float, expected: Array) -> float:
 
 
 def _denoised(values: Array) -> Array:
-    """Only the frequencies that stand above the sensor's noise, lest tuning should play it back."""
+    """Keep only the frequencies above the sensor's noise, so that tuning does not play noise."""
     from scipy import fft
     from scipy.ndimage import uniform_filter1d
 
@@ -223,7 +226,7 @@ def unclipped(measured: Array) -> Array:
 
 
 def _over_zero(target: Array, at_rest: Array) -> Array:
-    """A target of 0 asks for no odor, whatever the sensor reads for that."""
+    """Add the sensor's zero to a target that counts from it."""
     if len(at_rest) < 5:
         return target
     zero, doubt = at_rest.mean(), at_rest.std() / np.sqrt(len(at_rest))
@@ -239,11 +242,27 @@ def tune(
     limits: tuple[float, float],
     max_plays: int = 6,
 ) -> Array:
-    """The command, within `limits`, for which `play(command)` comes nearest to `target`.
+    """Find the command for which a device's output comes nearest to a waveform.
 
-    `play` gives what was measured, sample for sample, and starts each time from rest. The first
-    play is a probe of steps. The command is for the next play, if the source fades with use.
-    A target that starts or ends at 0 counts from what the sensor reads at a command of 0.
+    Parameters
+    ----------
+    target : array
+        The waveform, in the sensor's unit. One that starts or ends at 0 counts from what the sensor
+        reads at a command of 0.
+    play : callable
+        Plays a command from rest, and gives what was measured, sample for sample. The first play is
+        a probe of steps.
+    rate_hz : float
+        The sampling rate, in Hz.
+    limits : (float, float)
+        The lowest and the highest command.
+    max_plays : int
+        The probe counts as one.
+
+    Returns
+    -------
+    numpy.ndarray
+        The command. If the source fades with use, it is right for the next play.
     """
     aim = finite("target", target)
     positive("rate_hz", rate_hz)

@@ -37,7 +37,7 @@ def pulse_graph(
 def record_of_pulses(
     rig: Rig, vial: str, pulses: list[odor_path.Pulse], rate_hz: float, *, simulated: bool
 ) -> Record:
-    """It keeps what earlier records of this kind hold for the other vials."""
+    """A commissioning record from pulses, which keeps what earlier ones hold for other vials."""
     path = odor_path.fit(pulses, rate_hz=rate_hz)
     predicted: Array = np.concatenate([path.predict(pulse.valve, rate_hz) for pulse in pulses])
     fit = odor_path.explained(predicted, np.concatenate([pulse.signal for pulse in pulses]))

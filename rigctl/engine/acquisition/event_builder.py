@@ -292,7 +292,7 @@ class EventBuilder:
         self._send(messages.RecordingEnded(end))
 
     def _pid_before(self, tick: int) -> Array:
-        """A trial may start with its odor, and then has no baseline of its own."""
+        """The PID's trace before a trial, which may start with its odor and so lack a baseline."""
         if not self._pid:
             return np.empty(0)
         ring = self._rings[ANALOG]

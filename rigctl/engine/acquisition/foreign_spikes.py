@@ -18,7 +18,7 @@ _SILENT_TICKS = 3000
 
 @dataclass
 class Arrivals:
-    """Times are in ticks."""
+    """What has come from the spike source. Times are in ticks."""
 
     spikes: list[Array] = field(default_factory=list)
     pulses: list[tuple[float, int]] = field(default_factory=list)

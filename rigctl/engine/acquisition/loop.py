@@ -106,11 +106,11 @@ class Loop:
         return self._spikes is None or self._spikes.locked
 
     def has_spikes_until(self, tick: int) -> bool:
-        """After a stop there are no more sync pulses to wait for."""
+        """Whether all spikes up to `tick` are in. After a stop, no more are waited for."""
         return self._spikes is None or self.outputs_cut or self._spikes.complete_until >= tick
 
     def start_clock(self, *, triggered: bool = False) -> None:
-        """Start afresh, parked or, while waiting for a trigger, at idle."""
+        """Restart the clock, with the outputs safe or, while waiting for a trigger, at idle."""
         self.sequencer.drop_queue()
         self.parked, self.awaiting_trigger = True, triggered
         if triggered:
@@ -246,7 +246,7 @@ class Loop:
             self._gate.arm()
 
     def _armed_hardware(self) -> bool:
-        """Whether the wait is the user's own gate's. rigctl then only watches the valve."""
+        """Whether the trial waits for the user's own gate, whose valve rigctl only watches."""
         valve, sequencer = self.hardware.rig.final_valve, self.sequencer
         if not (valve and valve.hardware_gate and sequencer.gated and sequencer.current):
             return False

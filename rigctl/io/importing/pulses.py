@@ -44,7 +44,7 @@ def find_pulses(line: StoredArray, bounce_s: float) -> Array:
 
 
 def _smoothed(line: StoredArray, reach: int) -> Iterator[tuple[int, Array]]:
-    """A median keeps an edge in its place, and drops overshoot and bounce."""
+    """A running median, which keeps an edge in its place but drops overshoot and bounce."""
     from scipy.ndimage import median_filter
 
     for start in range(0, len(line), BLOCK_CELLS):

@@ -23,7 +23,7 @@ _STRENGTH_AND_MIXTURE = {"dilution", "ppm", "mixed_with", "share"}
 
 
 class ConditionTable:
-    """Each trial's, in order: from a table with a row for each, or else one for all."""
+    """Each trial's condition, in order: from a table with a row for each, or else one for all."""
 
     def __init__(self, source: str | None, otherwise: str) -> None:
         if not otherwise.strip():
@@ -82,7 +82,7 @@ def _read_conditions(source: Source) -> tuple[list[str], dict[str, dict[str, Any
 def make_trials(
     segment: int, end_s: float, pulses: Array | None, conditions: ConditionTable
 ) -> Iterator[TrialRecord]:
-    """One for each (on, off) of the valve, split midway between them; or one for it all."""
+    """A trial for each (on, off) of the valve, split midway between them; or one for it all."""
     pulses = np.full((1, 2), np.nan) if pulses is None else pulses
     middles = (np.fmax(pulses[:-1, 0], pulses[:-1, 1]) + pulses[1:, 0]) / 2
     for (start_s, stop_s), odor in zip(pairwise([0.0, *middles, end_s]), pulses, strict=True):

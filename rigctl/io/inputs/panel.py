@@ -118,7 +118,7 @@ def _columns(path: str, headers: list[str]) -> dict[str, int]:
 
 
 def _refuse_unnamed_dose(path: str, frame: Any, columns: dict[str, int]) -> None:
-    """Whatever its header, a column of small fractions in a panel without doses is likely one."""
+    """Refuse a column of small fractions in a panel without doses: it is likely the dose."""
     for k, header in enumerate(frame.columns):
         name, cells = _plain(header), frame.iloc[:, k].dropna()
         is_explained = k in columns.values() or name.startswith("note") or _PROPERTY.search(name)

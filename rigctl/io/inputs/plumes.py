@@ -105,7 +105,7 @@ def _time_first(array: Array, file: Path, time_last: bool | None) -> Array:
 
 
 def _holds_samples(column: Column) -> bool:
-    """A column with one spoilt cell does, so that the cell is named. One of remarks does not."""
+    """Whether a column is data. One spoilt cell does not disqualify it, so it can be named."""
     known = any(np.isfinite(rows).any() for rows in blocks([column]))
     return known and bool(column.problem or not counts_rows(column))
 

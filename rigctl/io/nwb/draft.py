@@ -36,7 +36,7 @@ class NwbDraft:
         self._n_bytes = 0
 
     def name(self, wanted: str) -> str:
-        """One that no other series has."""
+        """A series name that is not yet taken."""
         name = safe_name(wanted)
         while name in self._names:
             name += "_"

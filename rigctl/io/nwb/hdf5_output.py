@@ -11,7 +11,7 @@ from typing import Any
 
 
 class Output(io.FileIO):
-    """From the first failure on, it drops what is written."""
+    """A file that drops all writes after its first failed one."""
 
     failure: OSError | None = None
 

@@ -36,7 +36,7 @@ def add(draft: NwbDraft) -> None:
 
 
 def is_curved(channel: Channel) -> bool:
-    """NWB scales counts only by a line, so those of a polynomial are stored in their unit."""
+    """Whether a channel's scaling is a polynomial, which NWB cannot apply to counts."""
     return any(channel.scaling[2:])
 
 

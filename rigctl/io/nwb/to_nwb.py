@@ -84,7 +84,7 @@ def _file(pynwb: Any, session: Session) -> Any:
 
 
 def _subject(pynwb: Any, subject: Subject) -> Any:
-    """What is not known says so: NWB's word for an unknown age is "from birth on"."""
+    """The NWB subject. An unknown age is written as "from birth on"."""
     details = [f"Cell or field: {subject.cell}." if subject.cell else "", subject.notes or ""]
     return pynwb.file.Subject(
         subject_id=safe_name(subject.id or "unknown"),

@@ -15,7 +15,7 @@ from .sampling import GAP_STEPS
 
 
 def frame_rate(exposures_s: Array) -> float | None:
-    """The mean within bursts: a median step would keep the error of a coarse clock."""
+    """The mean rate within bursts. A median step would keep the error of a coarse clock."""
     if not len(steps := np.diff(exposures_s)):
         return None
     return float(f"{1 / steps[steps < 1.5 * np.median(steps)].mean():.6g}")

@@ -39,7 +39,7 @@ def unpacked_bytes(path: Path) -> int:
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Libraries raise every type of error on a damaged file."""
+    """Turn whatever a library raises on a damaged file into an `InputError`."""
     require_file(path)
     try:
         yield

@@ -58,7 +58,7 @@ def read_sampled(
 
 
 def time_column(table: ColumnTable, hints: Hints, of: Column | None = None) -> Column | None:
-    """Where each signal has times of its own, they stand to its left."""
+    """The column of a signal's times. Where each signal has its own, it stands to the left."""
     if table.clock or table.rate_hz:
         return table.clock
     if hints.time_column:
@@ -77,7 +77,7 @@ def time_column(table: ColumnTable, hints: Hints, of: Column | None = None) -> C
 
 
 def is_clock(column: Column) -> bool:
-    """A single letter may as well be a stimulus or a temperature, so then it has to rise."""
+    """Whether a column holds times. One named by a single letter must also rise."""
     return bool(TIME_NAMES.fullmatch(column.name)) and (len(column.name) > 1 or rises(column, 0.25))
 
 
@@ -134,7 +134,7 @@ def counts_rows(column: Column) -> bool:
 
 
 def _is_sparse(columns: list[Column]) -> bool:
-    """A slower signal in a faster one's table fills only every so many rows."""
+    """Whether a column fills only every few rows, as a slower signal does in a faster table."""
     n = 0
     for rows in blocks(columns):
         known = np.flatnonzero(~np.isnan(rows).all(axis=1))

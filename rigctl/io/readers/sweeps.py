@@ -43,7 +43,7 @@ def tables_of(
 
 
 def stated_rate(variables: Variables, found: FoundVariable) -> float | None:
-    """An attribute, or a number beside the array or at the top of the file."""
+    """The sampling rate in an attribute, or in a number beside the array or at the file's top."""
     attributes = {key: np.asarray(value) for key, value in found.variable.attributes.items()}
     own = {key: partial(Variable.of, value) for key, value in attributes.items()}
     for members in (own, found.beside, variables.root):
@@ -54,7 +54,7 @@ def stated_rate(variables: Variables, found: FoundVariable) -> float | None:
 
 
 def time_axis(path: Path, found: FoundVariable, hints: Hints, n_times: int | None) -> int:
-    """As told; or else the one as long as the times, or by far the longer."""
+    """The axis of time: as the user said, or the one as long as the times, or the far longer."""
     shape = found.variable.shape
     if hints.time_axis is not None:
         if hints.time_axis > len(shape):

@@ -108,7 +108,7 @@ def open_text(path: Path, sheet: str | None, header_rows: int | None) -> Iterato
 
 
 def read_table(path: Path, sheet: str | None = None, progress: Progress = quiet) -> ColumnTable:
-    """Its numbers. They are parsed once, into a temporary file if there are many."""
+    """A table's numbers. They are parsed once, into a temporary file if there are many."""
     with open_text(path, sheet, None) as text:
         width, n_rows = text.layout.width, 0
         spool = tempfile.SpooledTemporaryFile(8 * BLOCK_CELLS)  # noqa: SIM115

@@ -109,7 +109,7 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
 
 
 def _first_row(rows: list[list[str]], header_rows: int) -> int | None:
-    """Of a table with text in it. A title leaves columns unnamed, or lies over another header."""
+    """The first data row of a table with text in it, below any title."""
     counts = Counter(k for cells in rows[-9:] for k, cell in enumerate(cells) if cell and k)
     used = [k for k, n in counts.items() if 2 * n > max(counts.values())]
 

@@ -120,7 +120,7 @@ class Variables:
 
 
 def natural(name: str) -> str:
-    """Sorts trial2 before trial10."""
+    """A sort key that puts trial2 before trial10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 

@@ -48,7 +48,7 @@ def write(session: Session, out: Path, progress: Progress) -> None:
 def _append(
     path: Path, headers: list[str], segment: Segment, columns: list[Array], source: StoredArray
 ) -> None:
-    """One format call for many rows takes a fraction of pandas' time."""
+    """Append rows with one format call, which takes a fraction of pandas' time."""
     if not path.exists():
         write_csv(pandas.DataFrame(columns=["segment", "trial", "time_s", *headers]), path)
     number = ",%r" if source.stream.dtype == "float64" else ",%.7g"

@@ -97,7 +97,7 @@ def _struct(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _valid(names: Iterable[str]) -> list[str]:
-    """MATLAB's names start with a letter, and are short and plain."""
+    """A name that MATLAB accepts: short, plain, and starting with a letter."""
     made: dict[str, None] = {}
     for name in names:
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()

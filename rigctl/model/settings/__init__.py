@@ -37,7 +37,7 @@ class AnalysisSettings(Settings):
 
     @classmethod
     def stored(cls, tables: dict[str, Any]) -> Self:
-        """A session's. It may name a lab's analysis that is not installed on this computer."""
+        """A session's settings, without those of a lab's analysis that is not installed here."""
         return cls.model_validate({k: v for k, v in tables.items() if k in cls.known_keys()})
 
     @classmethod

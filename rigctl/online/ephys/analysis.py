@@ -151,7 +151,7 @@ class EphysAnalysis(OnlineAnalysis):
 
 
 def _take_given(signal: Signal, times: Times) -> bool:
-    """Spike times in the recording are complete as far as its samples or sync pulses reach."""
+    """Take spike times that the recording holds. They are complete as far as its samples reach."""
     reader, before = signal.reader, times.count
     times.extend(signal.read(before, len(signal)))
     reached = [s.stream.time_of(len(s) - 1) for s in reader.signals("stimulus")]

@@ -8,6 +8,7 @@ from rigctl.analysis import manifold
 from rigctl.analysis.lnp import HeldOut, Repeats
 from rigctl.analysis.rates import bin_spikes, smooth
 from rigctl.core.arrays import Array
+from rigctl.model import trial_marks
 from rigctl.model.events import TrialRecord
 from rigctl.model.results import Results
 from rigctl.model.settings.neurons import LnpSettings
@@ -51,7 +52,7 @@ class Psths:
             return
         x[~seen] = x[seen.argmax()]  # from before the recording began
         self._latest = k = known.setdefault(trial.condition, len(known))
-        if stimulus and any(name == "triangle" for name, _ in trial.phases):
+        if stimulus and trial_marks.is_for_manifold(trial):
             self._triangles.add(k)
             self._manifolds = {}
         for unit, times in units.items():

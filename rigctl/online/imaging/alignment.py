@@ -42,7 +42,7 @@ class Breaths:
         self.polarity: sniff.Polarity | None = None
 
     def begin(self, signal: Signal) -> bool:
-        """False if the sensor has not been described."""
+        """Start on a segment's signal. False if the sensor has not been described."""
         self._details = signal.channel.details | self._settings.model_dump(exclude_none=True)
         self._set = self._details.pop("polarity", None)
         self.polarity = self._set or self.polarity
@@ -70,7 +70,7 @@ class Breaths:
         return self._detector.advance() if self.polarity else None
 
     def first_after(self, time_s: float) -> float | None:
-        """From the signal so far, without waiting for the detector's next hop."""
+        """The first inhalation after a time, from the signal so far, without waiting for a hop."""
         signal, settled_s = self.signal, self.signal.stream.time_of(len(self.signal)) - 0.2
         if not self.polarity or settled_s < time_s:
             return None
@@ -94,7 +94,7 @@ class Aligner:
         self._looked_s = -np.inf
 
     def zero(self, trial: TrialRecord) -> tuple[float, bool]:
-        """Also whether a second sniff fell in the window."""
+        """A trial's time zero, and whether a second sniff fell in the window."""
         if trial.odor_on_s is None:
             raise Unusable("no valve opened in it")
         arrival_s, window_s = self._arrival(trial.odor_on_s), self._settings.window_s
@@ -112,7 +112,7 @@ class Aligner:
         return float(sniffs[0]), len(times.between(sniffs[0], sniffs[0] + window_s)) > 1
 
     def opening(self) -> Opening | None:
-        """Of the odor trial that has no record yet."""
+        """The `Opening` of the odor trial that has no record yet."""
         log = self.reader.log
         if self.reader.ended or not log.openings or (opening := log.openings[-1]).blank:
             return None

@@ -57,7 +57,10 @@ class ImagingAnalysis(OnlineAnalysis):
 
     @property
     def observations(self) -> list[Observation]:
-        """Of the trials that count, in order. It only ever grows, once the ROIs are settled."""
+        """Those of the trials that count, in order.
+
+        Once the ROIs are settled, the list only grows.
+        """
         return self._glomeruli.observations if self._glomeruli else []
 
     @property

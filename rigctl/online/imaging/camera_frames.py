@@ -20,7 +20,7 @@ _BATCH_BYTES = 2 << 20
 
 
 class CameraFrames:
-    """Keeps its resting image, to which all frames are moved, from segment to segment."""
+    """Corrects motion against a resting image, which it keeps from segment to segment."""
 
     def __init__(self, correct_motion: bool) -> None:
         self.resting: Array | None = None
@@ -46,7 +46,7 @@ class CameraFrames:
         return 0 if self.resting is None else arrived
 
     def frames(self, start: int, stop: int) -> Iterator[Array]:
-        """One at a time, so that no result can depend on how many came together."""
+        """Corrected frames, one at a time, so that no result depends on how many came together."""
         assert self.resting is not None
         if (lacking := stop - len(self._shifts)) > 0:
             room = np.full((lacking + stop, 2), np.nan if self.steadied else 0, np.float32)
@@ -59,7 +59,7 @@ class CameraFrames:
                 yield motion.undo(frame, self._shifts[k], self.resting)
 
     def shifts(self, start: int, stop: int) -> Array:
-        """Of frames that have been read."""
+        """The shifts of the frames that have been read."""
         return self._shifts[start:stop]
 
     def between(self, start_s: float, stop_s: float, *, under_way: bool) -> tuple[int, Array]:

@@ -33,7 +33,7 @@ class Conditions:
         self.notice: str | None = None
 
     def add(self, condition: str, epoch: Array, *, blank: bool) -> Array:
-        """Gives this one trial's latencies."""
+        """Add a trial, and give its own latencies."""
         rests = [rest for _, rest in self._recent][-_RESTS_FOR_ONE:]
         alone = self._estimate([epoch], self.blanks[-_BLANKS_FOR_ONE:], rests).latency_s
         if blank:
@@ -52,7 +52,7 @@ class Conditions:
         return alone
 
     def preview(self, condition: str, epoch: Array) -> Found:
-        """With one more trial, whose frames may stop short of the others'."""
+        """The result with one more trial, whose frames may stop short of the others'."""
         epochs, blanks, rests = self._inputs(condition)
         return self._summary([*epochs, epoch], blanks, rests)
 

@@ -87,7 +87,7 @@ class Decoder:
             self._alarms.setdefault(frozenset(pair), _alarm(trial, doubt))
 
     def _recall(self, results: Results, n_rois: int) -> None:
-        """Only ROIs that every usable earlier session has are compared."""
+        """Learn from the earlier sessions, on the ROIs that all of them have."""
         history = list(self._history(results, n_rois))
         self._rois = np.flatnonzero(np.all([np.ones(n_rois), *(m >= 0 for m, _ in history)], 0))
         for match, observations in history:

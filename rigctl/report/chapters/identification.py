@@ -6,6 +6,7 @@ from typing import Any
 from rigctl.model.events import TrialRecord
 from rigctl.model.results import Results
 from rigctl.model.settings import AnalysisSettings
+from rigctl.model.trial_marks import STAIRCASE_CONDITION
 from rigctl.report.ephys import rasters
 from rigctl.report.identification import cell, classes, repeats, statistics, triangles
 from rigctl.report.identification.kernels import Kernels
@@ -31,7 +32,7 @@ _NEEDS = {
 def items(session: Session) -> Iterator[Item]:
     found = {}
     for number, unit in enumerate(_units(session)):
-        if trials := _trials(session, "staircase"):
+        if trials := _trials(session, STAIRCASE_CONDITION):
             yield repeats.staircase(session, unit, trials, str(number))
         if trials := _trials(session, "frozen"):
             yield repeats.frozen(session, unit, trials, str(number))
@@ -58,7 +59,7 @@ def digest(session: Session) -> Results | None:
     results = Results({"conditions": [repr(stimulus)], "units": {}})
     for unit in units:
         about, arrays = cell.digest(session, unit, _stimulus_unit(session))
-        drawn = {"2": _trials(session, "staircase"), "4": _trials(session, "frozen")}
+        drawn = {"2": _trials(session, STAIRCASE_CONDITION), "4": _trials(session, "frozen")}
         about["drawn"] = [key for key, trials in drawn.items() if trials]
         if _modelled(session, unit):
             scored = "heldout_s" in session.results["lnp"][unit]

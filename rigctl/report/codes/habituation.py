@@ -12,6 +12,7 @@ from rigctl.analysis.fly_hash import Exposure, FlyHash, fit_habituation, overlap
 from rigctl.analysis.fly_hash.habituation import score_prediction
 from rigctl.core.arrays import Array
 from rigctl.errors import InputError
+from rigctl.model.trial_marks import HabituationMark
 from rigctl.report.items import Finding, Item, Missing, Plot, Table
 from rigctl.report.style import BLUE, GREEN, GREY, ORANGE, RED, grid
 from rigctl.storage.session import Session
@@ -24,13 +25,12 @@ _ROLES = {"background": BLUE, "target": GREEN, "mixture": ORANGE}
 def items(session: Session) -> Iterator[Item]:
     settings, measured, starts_s = session.settings.hash, by_trial(session), _starts_s(session)
     # A trial that does not count still habituates.
-    trials = [t for t in session.trials if t.params.get("role") and t.odor_on_s is not None]
-    after = [
-        k for k, t in enumerate(trials) if t.params["stage"] == "after" and t.index in measured
-    ]
+    marks = {t.index: mark for t in session.trials if (mark := HabituationMark.of(t))}
+    trials = [t for t in session.trials if t.index in marks and t.odor_on_s is not None]
+    after = [k for k, t in enumerate(trials) if marks[t.index].is_held_out and t.index in measured]
     exposures = [
         Exposure(
-            trial.params["role"],
+            marks[trial.index].role,
             starts_s[trial.segment] + (trial.odor_on_s or 0),
             starts_s[trial.segment] + (trial.odor_off_s or trial.stop_s),
             None if k in after else measured.get(trial.index),
@@ -53,7 +53,7 @@ def items(session: Session) -> Iterator[Item]:
         {
             "trial": trial.index,
             "role": exposure.stimulus,
-            "stage": trial.params["stage"],
+            "stage": marks[trial.index].stage,
             "time_s": exposure.start_s,
             "recorded": size(exposure.stimulus, measured[trial.index]),
             "model": size(exposure.stimulus, predicted),

@@ -102,7 +102,7 @@ def _tags(odors: list[str], x: Array, seed: int) -> Iterator[Item]:
 
 
 def _repeats(x: Array) -> int:
-    """Many odors average out the wiring by themselves."""
+    """How many wirings to average over. Many odors need fewer."""
     return int(np.clip(2000 // len(x), 2, 10))
 
 

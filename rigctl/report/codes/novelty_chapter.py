@@ -6,6 +6,7 @@ import pandas
 
 from rigctl.model.events import TrialRecord
 from rigctl.model.panel import Stimulus
+from rigctl.model.trial_marks import HabituationMark
 from rigctl.report.items import Item, Plot, Table
 from rigctl.report.style import BLUE, RED, grid
 from rigctl.storage.session import Session
@@ -30,7 +31,7 @@ def items(session: Session) -> Iterator[Item]:
             f"The share of each trial's {found['tag_size']} cells, of {found['n_cells']}, that "
             "earlier trials had not used. Blanks and trials with no response have no score.",
         )
-    if any({"role", "stage"} <= trial.params.keys() for trial in session.trials):
+    if any(map(HabituationMark.of, session.trials)):
         from . import habituation
 
         yield from habituation.items(session)

@@ -12,6 +12,7 @@ from rigctl.analysis.navigation_code.comparison import LEAST_SAMPLES
 from rigctl.analysis.navigation_code.trials import N_WORDS, TrialsByLocation
 from rigctl.analysis.rates import bin_spikes
 from rigctl.core.arrays import Array, envelope
+from rigctl.model import trial_marks
 from rigctl.model.base import TICK_HZ, ticks
 from rigctl.model.events import TrialRecord
 from rigctl.report.items import Finding, Item, Missing, Plot, Table
@@ -55,7 +56,7 @@ def items(session: Session) -> Iterator[Item]:
     tables = {s.name: compare(s.samples(sample_s), method=method) for s in signals}
     errors = {s.name: s.error_bits(sample_s, method) for s in signals}
     longer = {s.name: [s.bits(length_s, method) for length_s in _SAMPLES_S] for s in signals}
-    synthetic = any(trial.params.get("synthetic") for trial in session.trials)
+    synthetic = any(trial.params.get(trial_marks.SYNTHETIC_PLUME_PARAM) for trial in session.trials)
     found = {
         name: {"information_bits": bits[name], "error_bits": errors[name], **curves.summary(table)}
         | {"by_sample_s": dict(zip(map(str, _SAMPLES_S), longer[name], strict=True))}

@@ -9,6 +9,7 @@ import numpy as np
 from rigctl.analysis.rates import psth
 from rigctl.core.arrays import Array, block_means
 from rigctl.model.events import TrialRecord
+from rigctl.model.trial_marks import STAIRCASE_CONDITION
 from rigctl.model.units import units_of
 from rigctl.report.items import Plot
 from rigctl.report.style import BLUE, GREY, grid
@@ -88,7 +89,7 @@ def raster(axis: Any, spikes: list[Array], colours: Any = None) -> None:
 def plots(session: Session) -> Iterator[Plot]:
     """Stimulus, raster and PSTH of each condition that has no figure of its own."""
     trials, responses = by_condition(session), session.results.get("responses", {})
-    own = ["staircase", "frozen"] if stimulus_name(session) else []
+    own = [STAIRCASE_CONDITION, "frozen"] if stimulus_name(session) else []
     if len(triangles := responses.get("triangles", ())) > 9:
         own += [responses["conditions"][k] for k in triangles]
     conditions = sorted(c for c in trials if c not in own and not c.endswith("fresh"))

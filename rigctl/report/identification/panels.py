@@ -42,6 +42,6 @@ def predicted(axis: Any, rate_hz: float, observed: Array, start_s: float, title:
 
 
 def error(score: Score) -> str:
-    """An RMSE never stands without its noise floor."""
+    """A score as text: the RMSE, always with its noise floor."""
     floor = f"{score.noise_floor:.1f}" if np.isfinite(score.noise_floor) else "unknown"
     return f"RMSE {score.rmse:.1f} Hz, floor {floor}"

@@ -79,7 +79,7 @@ def open_tiff(path: Path, names: list[str]) -> list[MovieFile]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    """tifffile only logs that a file is cut short, and goes on with fewer frames."""
+    """Open a TIFF, and raise if it is cut short, which tifffile only logs."""
     tifffile, damage = library("tifffile", "files"), []
 
     def listen(record: logging.LogRecord) -> bool:
@@ -154,7 +154,7 @@ def _layout(path: Path, tiff: Any, series: Any) -> tuple[list[tuple[str, int]], 
 
 
 def _scanimage(path: Path, tiff: Any) -> tuple[list[tuple[str, int]], float | None]:
-    """By its pages: tifffile goes by the frames that were planned, which an abort leaves wrong."""
+    """ScanImage's layout, counted from its pages: the planned frames are wrong after an abort."""
     first = tiff.pages.first
     text = first.software if "=" in first.software else first.description
     stated = tiff.scanimage_metadata.get("FrameData") or library("tifffile", "files").matlabstr2py(
