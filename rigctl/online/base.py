@@ -44,6 +44,8 @@ class OnlineAnalysis(ABC):
     """Of its chapter and its panel."""
     Settings: ClassVar[type[base.Settings]] = base.Settings
     """The keys of a lab's [analysis.NAME] table. Each needs a default."""
+    Summary: ClassVar[type[Any] | None] = None
+    """A TypedDict of the keys that `report` adds to the results."""
     order: ClassVar[int] = 50
     """Analyses run, and show their results, from the lowest. rigctl's own lie under 50."""
     chapter: ClassVar[str | None] = None

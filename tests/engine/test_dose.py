@@ -63,7 +63,7 @@ def assert_dose_and_stored_ppm_are_right(session, peak_ppm=PEAK_PPM):
         ({"sensors.pid.reference": None, "simulation.pid_v_per_ppm": 0.01375}, [], r"read 0\.5"),
         ({"sensors.pid.reference": None, "simulation.pid_v_per_ppm": 0.0025}, [], r"read 0\.1"),
         ({"simulation.pid_compression": 0.8}, [], "expected level|PID saturates"),
-        ({}, ["leaky-vial@0"], "Likely cause: a leak"),
+        ({}, ["leaky-vial@0"], "Likely causes?: .*a leak"),
         ({}, ["leak=0.84@0"], r"odor flow was 8\d% of its setpoint"),
         ({}, ["dead-pid@0"], "pid was flat"),
         ({}, ["empty-vial@0"], "no odor arrived"),

@@ -35,7 +35,7 @@ def files_under(folder):
 def test_an_export_that_runs_out_of_room_fails_with_one_message(session, tmp_path, to, limit_bytes):
     # Only the export's own file is limited, and not the temporary ones that go before it.
     script = (
-        "import resource, sys, rigctl.cli, rigctl.exchange.hdf5_output as h\n"
+        "import resource, sys, rigctl.cli, rigctl.io.nwb.hdf5_output as h\n"
         f"limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, ({limit_bytes},) * 2)\n"
         "opened = h.hdf5_output\n"
         "h.hdf5_output = lambda path: limit() or opened(path)\n"
@@ -108,7 +108,7 @@ def test_a_lock_holds_against_another_temporary_folder_and_through_a_rename(sess
 def test_a_lock_holds_against_another_user_who_can_take_it_afterwards(tmp_path):
     script = (
         "import os, sys\n"
-        "from rigctl.engine import locks\n"
+        "from rigctl.core import locks\n"
         "locks.take(sys.argv[1] + ' loads what it needs', '').release()\n"
         "os.setgid(65534); os.setuid(65534)\n"
         "locks.take(sys.argv[1], 'it is taken').release()\n"

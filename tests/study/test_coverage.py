@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rigctl
+from rigctl.core import registry
 from rigctl.storage import nodes
 
 
@@ -40,7 +41,7 @@ def test_the_written_protocol_holds_the_missing_trials_and_blanks_for_them(mouse
 def test_a_condition_of_the_same_name_but_another_odor_does_not_count(fly_session, tmp_path):
     copy(fly_session, tmp_path / "a.zarr")
     keys = dict(fly_session.about["protocol"])
-    model = rigctl.config.registry.load("protocol", keys.pop("protocol"))
+    model = registry.load("protocol", keys.pop("protocol"))
     same = rigctl.open_study(tmp_path, protocols=[model(**keys)]).coverage
     other = rigctl.open_study(tmp_path, protocols=[model(**keys | {"odor": "hexane"})]).coverage
     assert (same.missing.sum(), other.missing.sum()) == (0, len(fly_session.trials))

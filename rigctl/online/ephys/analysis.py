@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .lnp_stage import LnpStage, graded_response, spike_response
 from .psths import Psths
 from .sorting import Sorting
 from .spontaneous import Spontaneous
+from .summary import EphysSummary
 
 if TYPE_CHECKING:
     import pandas
@@ -26,6 +27,7 @@ class EphysAnalysis(OnlineAnalysis):
     """Its settings are [analysis.spikes] and [analysis.lnp]."""
 
     title, order, is_essential = "Neurons", 20, True
+    Summary = EphysSummary
     chapter = "rigctl.report.ephys.chapter"
     panel = "rigctl.gui.panels.fly_view:FlyView"
 
@@ -92,8 +94,9 @@ class EphysAnalysis(OnlineAnalysis):
 
     @classmethod
     def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
-        models, lines = summary.get("lnp", {}), []
-        for unit, found in summary.get("spikes", {}).items():
+        own = cast(EphysSummary, summary)
+        models, lines = own.get("lnp", {}), []
+        for unit, found in own.get("spikes", {}).items():
             if unit not in models:
                 lines.append(f"{unit}: {found['count']} spikes")
         for unit, model in models.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rigctl.model.results import Observation, Results, counted
 from rigctl.model.streams import FRAMES, timestamps
@@ -13,6 +13,7 @@ from rigctl.storage.derived import INHALATIONS
 from rigctl.storage.session import Session
 
 from .alignment import Aligner, Breaths
+from .summary import ImagingSummary
 
 if TYPE_CHECKING:
     import pandas
@@ -31,6 +32,7 @@ class ImagingAnalysis(OnlineAnalysis):
     """Its settings are [analysis.sniff] and [analysis.glomeruli]."""
 
     title, order, is_essential = "Glomeruli", 30, True
+    Summary = ImagingSummary
     chapter = "rigctl.report.imaging.chapter"
     panel = "rigctl.gui.panels.mouse_view:MouseView"
 
@@ -80,16 +82,17 @@ class ImagingAnalysis(OnlineAnalysis):
 
     @classmethod
     def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
-        lines = [f"{summary['sniff']['count']} inhalations"] if "sniff" in summary else []
-        for condition, found in summary.get("glomeruli", {}).items():
+        own = cast(ImagingSummary, summary)
+        lines = [f"{own['sniff']['count']} inhalations"] if "sniff" in own else []
+        for condition, found in own.get("glomeruli", {}).items():
             line = f"{condition}: {found['n_responders']} of {len(found['latency_s'])} ROIs respond"
-            if found["n_responders"]:
+            if found["median_latency_s"] is not None:
                 line += f", median latency {1000 * found['median_latency_s']:.0f} ms"
                 line += f", primacy set {found['primacy_set']}"
                 if (sure := found.get("primacy_confidence")) is not None:
                     line += f", {sure:.0%} sure"
             lines.append(f"{line} ({counted(found['n_trials'], 'trial')})")
-        left_out = Counter(summary.get("imaging", {}).get("left_out", {}).values())
+        left_out = Counter(own["imaging"]["left_out"].values() if "imaging" in own else ())
         for why, n in left_out.items():
             lines.append(f"No latencies from {n} of the trials: {why}")
         return lines

@@ -1,17 +1,19 @@
 """The two analyses that work on each trial's pattern of glomeruli, as imaging finds it."""
 
-from typing import Any
+from typing import Any, cast
 
 from rigctl.model.results import Observation, Results, counted
 from rigctl.online.base import AnalysisContext, OnlineAnalysis
 
 from .analysis import ImagingAnalysis
+from .summary import DecodingSummary, NoveltySummary
 
 
 class NoveltyAnalysis(OnlineAnalysis):
     """Its settings are [analysis.hash]. The imaging panel shows its scores."""
 
     title, order, is_essential = "Novelty and habituation", 38, True
+    Summary = NoveltySummary
     chapter, panel = "rigctl.report.codes.novelty_chapter", ""
 
     def __init__(self, name: str, context: AnalysisContext) -> None:
@@ -25,10 +27,10 @@ class NoveltyAnalysis(OnlineAnalysis):
 
     @classmethod
     def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
-        trials = summary.get("novelty", {}).get("trials")
-        if not trials or trials[-1]["novelty"] is None:
+        scores = cast(NoveltySummary, summary).get("novelty")
+        last = scores["trials"][-1] if scores and scores["trials"] else None
+        if last is None or last["novelty"] is None:
             return []
-        last = trials[-1]
         return [f"Novelty of the last trial, {last['condition']}: {last['novelty']:.2f}"]
 
 
@@ -36,6 +38,7 @@ class DecodingAnalysis(OnlineAnalysis):
     """Its settings are [analysis.decoding]. The imaging panel shows what it names."""
 
     title, order, is_essential = "Decoding", 39, True
+    Summary = DecodingSummary
     chapter, panel = "", ""
 
     def __init__(self, name: str, context: AnalysisContext) -> None:
@@ -49,8 +52,8 @@ class DecodingAnalysis(OnlineAnalysis):
 
     @classmethod
     def headlines(cls, name: str, summary: dict[str, Any]) -> list[str]:
-        found = summary.get("decoding", {})
-        if not found.get("n_tested") or len(summary["glomeruli"]) < 2:
+        found = cast(DecodingSummary, summary).get("decoding")
+        if found is None or found["accuracy"] is None or len(summary["glomeruli"]) < 2:
             return []
         tested = counted(found["n_tested"], "trial")
         return [f"Odor decoded from the response: {found['accuracy']:.0%} of {tested}"]
