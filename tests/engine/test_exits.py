@@ -18,14 +18,16 @@ from support.stops import LONG
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
-def script(bench, body):
+def script(bench, body, stderr=subprocess.PIPE):
     """Runs `body` in a program that has a vial open."""
     start = (
         f"import signal, sys, time, rigctl\nrig = rigctl.connect({str(bench.rig)!r}, sim=True)\n"
     )
     start += "rig.open_vial('acetone')\nrig.wait(0.5)\n"
     command = [sys.executable, "-c", start + textwrap.dedent(body)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=90)
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=stderr, text=True, check=False, timeout=90
+    )
 
 
 @posix
@@ -195,9 +197,9 @@ def test_a_killed_script_is_noticed_though_a_process_that_it_forked_lives_on(ben
         os.closerange(1, 3)
         time.sleep(60)
     """
-    child = psutil.Process(int(script(fly, body).stdout))
+    child = psutil.Process(int(script(fly, body, subprocess.DEVNULL).stdout))
     try:
-        assert fly.safe_since()
-        assert child.is_running()
+        until(fly.safe_since, 20)
+        assert child.status() == psutil.STATUS_SLEEPING
     finally:
         child.kill()
