@@ -21,8 +21,15 @@ def test_a_session_keeps_every_process_s_log_in_order_and_zarr_ignores_it(fly_se
     assert {"supervisor", "acquisition", "writer"} <= {line.split()[2] for line in lines}
     assert [line[:23] for line in lines] == sorted(line[:23] for line in lines)
     assert sum(" INFO Trial " in line for line in lines) == len(fly_session.trials)
-    assert any("ms apart" in line for line in lines)
+    assert any("Preparing planned trial 0 took" in line for line in lines)
     assert zarr.open_group(fly_session.path).members(max_depth=None)  # a warning would raise
+
+
+def test_a_real_time_recording_logs_how_late_its_loop_was(fly_rig, tmp_path):
+    with rigctl.connect(fly_rig, sim=True) as rig:
+        session = rig.record(tmp_path / "s.zarr", 0.3)
+    text = run_log_path(session.path, 0).read_text(encoding="utf-8")
+    assert re.search(r"\d+ reads, at most [\d.]+ ms apart", text)
 
 
 def test_an_error_that_rigctl_did_not_word_names_the_log_with_its_traceback(fly_rig, tmp_path):

@@ -78,16 +78,16 @@ def test_the_locust_receptor_has_its_sta_peak_at_6_ms(recordings, cli):
     )
     assert replayed == imported
     assert replayed["spikes"]["spikes"]["count"] == 929
-    assert replayed["lnp"]["spikes"]["sta_peak_lag_s"] == pytest.approx(0.00605, abs=0.001)
+    assert replayed["lnp"]["spikes"]["sta_peak_lag_s"] == pytest.approx(0.00605, abs=0.00003)
 
 
 def test_real_sniffs_match_the_laboratorys_marks_and_latencies_are_plausible(recordings, tmp_path):
     figures = bulb(recordings, tmp_path)
     assert figures["notices before the sensor was described"] == 1
-    assert figures["marks with one onset"] >= 0.9
+    assert figures["marks with one onset"] >= 0.955
     assert figures["trials"] == 16
-    assert 0.08 <= figures["median latency of the mean (s)"] <= 0.17
-    assert 0.08 <= figures["median latency of single trials (s)"] <= 0.17
+    assert figures["median latency of the mean (s)"] == pytest.approx(0.102, abs=0.001)
+    assert figures["median latency of single trials (s)"] == pytest.approx(0.107, abs=0.001)
 
 
 def test_an_index_is_no_roi_and_a_glitch_is_no_trial(tmp_path):
@@ -132,9 +132,15 @@ def test_valve_times_in_ragged_columns_give_trials(tmp_path):
 
 @pytest.mark.slow
 def test_the_manuals_commands_give_the_reference_figures(recordings, tmp_path):
+    # Counts and means agree. These estimates differ by their method, or by one sample.
+    margins = {
+        "bulb: inhalations": 20,
+        "bulb: latency, against the laboratory's fitted onsets (ms)": 13,
+        "acetone: half-rise (ms)": 1.01,
+        "27 odorants: quickest half-rise (ms)": 10.01,
+        "27 odorants: slowest half-rise (ms)": 10.01,
+    }
     for name, (measured, reference) in figures(
         recordings, import_all(recordings, tmp_path)
     ).items():
-        # Counts and means are exact. Estimates differ by their method, or by one sample.
-        estimated = any(word in name for word in ("(ms)", "inhalations", "bee"))
-        assert measured == pytest.approx(reference, rel=0.15 if estimated else 0.012), name
+        assert measured == pytest.approx(reference, rel=0.012, abs=margins.get(name, 0)), name

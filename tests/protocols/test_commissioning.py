@@ -101,6 +101,6 @@ def test_calibration_gives_ppm_and_a_turned_gain_switch_stops_the_next_run(tmp_p
         rigctl.load_rig(tmp_path / "rig.toml")
 
 
-@pytest.mark.parametrize("odor", ["acetone", "linalool"])
-def test_the_twin_predicts_real_pulses_that_it_was_not_fitted_to(recordings, odor):
-    assert held_out(recordings / "pid-pulses" / f"{odor}.abf", 1)[0] > 0.9
+@pytest.mark.parametrize(("odor", "least"), [("acetone", 0.9975), ("linalool", 0.965)])
+def test_the_twin_predicts_real_pulses_that_it_was_not_fitted_to(recordings, odor, least):
+    assert held_out(recordings / "pid-pulses" / f"{odor}.abf", 1)[0] > least

@@ -79,8 +79,9 @@ def test_the_hash_command_on_real_receptors(cli, tmp_path, recordings):
     assert "110 odors, 24 inputs" in cli("hash", table, "--choose", 5, "--out", "out")
     found = results(tmp_path / "out/report.html")
     fly, local, ordinary = (r[0] for r in found["novelty"]["correlation"].values())
-    assert fly > local > 0.3 > 0.1 > abs(ordinary)
-    assert found["habituation"]["after"]["target_named"] > 0.8
+    assert (fly, local) == pytest.approx((0.61, 0.42), abs=0.02)
+    assert abs(ordinary) < 0.06
+    assert found["habituation"]["after"]["target_named"] > 0.9
     assert len(found["distinct"]["odors"]) == 5
 
 

@@ -90,8 +90,8 @@ def test_tables_are_matched_by_their_odors_names(tmp_path):
 @pytest.mark.parametrize(
     ("source", "shape", "ratio"),
     [
-        ("ma-2012.xls:GIA0512", (102, 189), (0, 0.5)),
-        ("burton-2022.mat:respmatrix_omp111*", (115, 187), (0.6, 1)),
+        ("ma-2012.xls:GIA0512", (102, 189), (0.28, 0.33)),
+        ("burton-2022.mat:respmatrix_omp111*", (115, 187), (0.86, 0.91)),
     ],
 )
 def test_real_maps_are_embedded_beside_their_shuffles(recordings, tmp_path, source, shape, ratio):

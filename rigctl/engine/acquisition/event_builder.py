@@ -233,9 +233,7 @@ class EventBuilder:
             )
             self._rings.emit(puff)
             assert measured
-            log.info(
-                "The %s puff of %s ended. Problems: %s", puff.purpose, puff.vial, puff.problems
-            )
+            log.info("The %s puff of %s ended. %s", puff.purpose, puff.vial, "; ".join(problems))
             self._send(messages.PuffEnded(puff, measured))
             return
         record = TrialRecord(
@@ -259,13 +257,8 @@ class EventBuilder:
             problems=tuple(problems),
         )
         self._rings.emit(record)
-        log.info(
-            "Trial %d (%s) %s. Problems: %s",
-            record.index,
-            record.condition,
-            record.status,
-            record.problems,
-        )
+        verdict_text = f"{record.status}. {'; '.join(problems)}"
+        log.info("Trial %d (%s) %s", record.index, record.condition, verdict_text)
         self._send(messages.TrialEnded(record, measured))
 
     def decision(self, condition: str, reason: str, now: int) -> None:

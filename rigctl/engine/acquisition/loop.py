@@ -46,7 +46,7 @@ class Loop:
         self.clock_started = 0
         self._drawn_by_hand_scc: defaultdict[str, float] = defaultdict(float)
         self._lead = ticks(rig.daq.output_lead_s)
-        self.timing = LoopTiming(self._lead)
+        self.timing = LoopTiming(self._lead, is_real_time=not clock.stepped)
         self._block = _REAL_TIME_BLOCK_TICKS
         if clock.stepped:
             self._block = math.ceil(min(self._lead / 2, _REAL_TIME_BLOCK_TICKS * clock.speed))
