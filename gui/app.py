@@ -12,7 +12,7 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QApplication
 
 from rigctl.core import termination
-from rigctl.engine.supervisor.connection import parse_speed
+from rigctl.devices.wire import parse_speed
 from rigctl.errors import InputError, explain
 
 from .state.rig_state import SimulationOptions

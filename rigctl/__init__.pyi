@@ -38,6 +38,8 @@ from .api.studies import open_study as open_study
 from .config.files import load_protocol as load_protocol
 from .config.files import load_rig as load_rig
 from .config.rig import Rig as Rig
+from .engine.supervisor.engine import Engine as Engine
+from .engine.supervisor.run import Run as Run
 from .errors import RigctlError as RigctlError
 from .model.panel import Stimulus as Stimulus
 from .model.protocol import Component as Component

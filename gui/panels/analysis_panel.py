@@ -27,7 +27,7 @@ def analysis_panels(app_state: AppState) -> Iterator[tuple[str, Panel]]:
 class AnalysisPanel(Panel):
     def __init__(self, app_state: AppState, name: str) -> None:
         super().__init__(app_state)
-        self._name, self._analysis = name, registry.load("online", name)
+        self._name, self._analysis = name, registry.online_analyses()[name]
         self.title = self._analysis.title
         self.headline, self.caption = Label(style="font: bold"), Line(style=f"color: {GREY}")
         self.graph, self.chart = Choice(letters=24), Chart("")

@@ -31,10 +31,14 @@ class OdorProcedure(Procedure):
     @property
     def vials(self) -> list[str]:
         """Those that are not known to be too weak for the PID."""
-        rig, visibility = self.rig, Visibility(self.rig)
-        return [
-            name for name in rig.vials if visibility.sees(name, idle_share(rig, name), margin=2)
-        ]
+        visibility, seen = Visibility(self.rig), []
+        for name in self.rig.vials:
+            share = idle_share(self.rig, name)
+            # Procedures average for seconds, so a plain signal needs no margin over the noise.
+            is_plain = share * visibility.full_volts(name) >= 4 * LEAST_V
+            if visibility.sees(name, share, margin=1 if is_plain else 2):
+                seen.append(name)
+        return seen
 
 
 @dataclass(frozen=True)

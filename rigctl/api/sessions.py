@@ -78,8 +78,8 @@ def replay(
     Session
     """
     from rigctl.config.files import change_analysis
+    from rigctl.devices.wire import parse_speed
     from rigctl.engine.supervisor import replay as replaying
-    from rigctl.engine.supervisor.connection import parse_speed
 
     source = open_session(session)
     settings = change_analysis(source.settings, overrides)

@@ -76,6 +76,7 @@ def start_worker_log() -> None:
     """In a process that `spawn` has started."""
     path = Path(os.environ.pop(logs.WORKER_FILE_VARIABLE))
     logs.start(path.stem.rpartition("_")[2], path)
+    logs.log.info("Started, as process %d", os.getpid())
 
 
 def _let_go_of_workers() -> None:

@@ -112,7 +112,14 @@ def check(protocol: Protocol, rig: Rig, seed: int, max_trials: int | None = None
     if needs.tracks_lamp(rig):
         each_s = duration_s / len(order)
         trials_apart = ceil(protocol.delivery.reference_every_s / each_s)
-        extra += [puffs.reference_trial(rig)] * (ceil(len(order) / trials_apart))
+        n_references = ceil(len(order) / trials_apart)
+        for probe in extra:  # another may fall due during each
+            if (
+                sum(phase.duration_s for phase in probe.phases)
+                > protocol.delivery.reference_every_s
+            ):
+                n_references += 1
+        extra += [puffs.reference_trial(rig)] * n_references
     duration_s += sum(phase.duration_s for trial in extra for phase in trial.phases)
     disk = disk_need(rig, duration_s, imaging_s)
     delivery, said = _delivery(rig, needs), tuple(cautions(rig, needs))

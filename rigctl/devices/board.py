@@ -64,9 +64,11 @@ class Board:
         """Bring the outputs that have no clock into line with the row that plays now."""
         layout, changed = self._layout, row != self._held
         if keys := [key for key in self._unclocked if changed[layout.valves[key]]]:
-            # A path opens before another shuts. A bypass is open while it is not energised.
-            keys.sort(key=lambda k: bool(row[layout.valves[k]]) == k.startswith("bypass."))
-            self.daq.set_lines(levels := self._levels(keys, row))
+            # A path opens before another shuts, so that the flow always has a way out.
+            opening = [key for key in keys if self._is_open(key, row)]
+            shutting = [key for key in keys if key not in opening]
+            levels = self._levels(opening + shutting, row)
+            self.daq.set_lines(levels)
             if logs.wants_traffic():
                 logs.log.info("daq lines set to %s", levels)
         if not self._rig.daq.clocked_outputs and any(changed[layout.flows[n]] for n in self._flows):
@@ -89,6 +91,10 @@ class Board:
     def set_flows(self, row: Array) -> None:
         volts = [float(values[0]) for values in self._volts(row[None])]
         self.daq.set_volts(dict(zip(self.wiring.outputs, volts, strict=True)), self.wiring.outputs)
+
+    def _is_open(self, key: str, row: Array) -> bool:
+        is_energised = bool(row[self._layout.valves[key]])
+        return not is_energised if key.startswith("bypass.") else is_energised
 
     def _levels(self, keys: list[str], row: Array) -> dict[str, bool]:
         banks, columns = self._banks, self._layout.valves

@@ -1,9 +1,11 @@
 """What lies under the drivers: serial ports, vendor libraries and time. A backend swaps it."""
 
+import math
 import re
 import threading
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -12,7 +14,7 @@ import serial
 from rigctl.config.parts import CameraConfig
 from rigctl.config.rig import Rig
 from rigctl.core import logs, registry
-from rigctl.errors import DeviceError, extra
+from rigctl.errors import DeviceError, InputError, extra
 from rigctl.model.base import Settings
 
 from .traffic import TrafficLog
@@ -114,6 +116,13 @@ class ZmqSubscription:
 
     def close(self) -> None:
         self._context.destroy(linger=0)
+
+
+def parse_speed(speed: float | str) -> float:
+    with suppress(ValueError):
+        if (value := math.inf if str(speed).lower() == "max" else float(speed)) >= 0.01:
+            return value
+    raise InputError(f'The speed must be "max" or a number from 0.01 up, not "{speed}".')
 
 
 class Clock:

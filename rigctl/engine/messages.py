@@ -204,6 +204,8 @@ class FollowSegment:
 
     session: Path
     segment: int
+    only_essential: bool = False
+    """For the analyst: leave out a lab's own analyses."""
 
 
 @dataclass(frozen=True)

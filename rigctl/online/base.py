@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from rigctl.errors import InputError
 from rigctl.model import base
+from rigctl.model.settings import AnalysisSettings
 
 if TYPE_CHECKING:
     import pandas
@@ -18,6 +20,14 @@ if TYPE_CHECKING:
     from rigctl.storage.session import Session
 
     from .segment_reader import SegmentReader
+
+# An analysis's name is also that of its settings, its results and its table.
+_TAKEN_NAMES = {
+    *AnalysisSettings.model_fields,
+    *("alarms", "notices", "ephys", "imaging", "novelty", "responses", "manifold"),
+    *("trials", "inhalations", "notes", "gaps", "puffs", "kernels", "conditions", "latencies"),
+    *("trial-latencies", "delivery", "rois", "recording", "identification", "signals"),
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,21 @@ class OnlineAnalysis(ABC):
         self.notices: dict[str, None] = {}
         """Sentences for the user, as an ordered set."""
         self._steps: list[Callable[[], bool]] = []
+
+    @classmethod
+    def check_class(cls, name: str) -> None:
+        """Raise `InputError` for a mistake in a lab's class, before it meets a recording."""
+        if name in _TAKEN_NAMES or "." in name:
+            raise InputError("rigctl uses that name itself, or it has a dot. Choose another.")
+        if not isinstance(getattr(cls, "title", None), str):
+            raise InputError("It needs a `title`.")
+        if cls.__abstractmethods__:
+            raise InputError(f"It needs the method `{min(cls.__abstractmethods__)}`.")
+        if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, base.Settings)):
+            raise InputError("Its `Settings` must subclass rigctl.model.base.Settings.")
+        for key, setting in cls.Settings.model_fields.items():
+            if setting.is_required():
+                raise InputError(f"Its setting `{key}` needs a default.")
 
     def begin(self, reader: SegmentReader) -> None:
         """Start on a segment. A subclass adds to `_steps` what `advance` should call."""

@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
 from rigctl.core.arrays import Array
+from rigctl.errors import InputError, suggest
 from rigctl.model.events import TrialRecord
 from rigctl.model.graphs import Graph
 from rigctl.model.results import Results, counted, plain
+from rigctl.model.streams import Kind
 from rigctl.storage.session import Session
 
 from .base import AnalysisContext, OnlineAnalysis
@@ -77,6 +79,16 @@ class TrialAnalysis(OnlineAnalysis):
         self._rows: list[dict[str, Any]] = []
         self._n_taken = 0
 
+    @classmethod
+    def check_class(cls, name: str) -> None:
+        super().check_class(name)
+        if not isinstance(getattr(cls, "inputs", None), list | tuple):
+            raise InputError('Its `inputs` must be a list, such as ["stimulus"].')
+        if not is_dataclass(getattr(cls, "Result", None)):
+            raise InputError("Its `Result` must be a dataclass.")
+        if {"trial", "condition"} & {field.name for field in fields(cls.Result)}:
+            raise InputError("rigctl adds `trial` and `condition` to each `Result` itself.")
+
     @abstractmethod
     def analyse(self, trial: TrialData) -> Any:
         """A `Result`, or None if this trial has none."""
@@ -105,8 +117,11 @@ class TrialAnalysis(OnlineAnalysis):
                     return
             elif (signal := reader.find_signal(wanted)) is not None:
                 self._signals[wanted] = signal
+            elif wanted in get_args(Kind):
+                return  # it is meant for another kind of rig
             else:
-                return
+                choices = [*self.context.session.channels, "spikes"]
+                raise InputError(f'There is no signal "{wanted}". {suggest(wanted, choices)}')
         self._steps.append(self._take_next_trial)
 
     @property
@@ -159,6 +174,8 @@ class TrialAnalysis(OnlineAnalysis):
             if not self._has_arrived(record):
                 return False
             result = self.analyse(self._data_of(record))
+            if not isinstance(result, self.Result | None):
+                raise InputError(f"`analyse` must return a {self.Result.__name__} or None.")
             if result is not None:
                 row = {"trial": record.index, "condition": record.condition} | plain(asdict(result))
                 # Through JSON now, so that what cannot be stored fails this analysis alone.

@@ -14,7 +14,7 @@ def headlines(summary: dict[str, Any]) -> list[str]:
 
 
 def headlines_of(name: str, summary: dict[str, Any]) -> list[str]:
-    analysis = registry.load("online", name)
+    analysis = registry.online_analyses()[name]
     try:
         return list(analysis.headlines(name, summary))
     except Exception as error:  # the window calls this during a run

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from rigctl.core import registry
 from rigctl.core.logs import explain_and_log
 from rigctl.core.progress import Progress, quiet
+from rigctl.errors import InputError
 from rigctl.model.edits import Edit
 from rigctl.model.results import Results
 from rigctl.storage.array import ReadAhead
@@ -27,16 +28,34 @@ from .segment_reader import SegmentReader
 class Pipeline:
     """Follows a session's segments in order, and stores what it derives at `out`."""
 
-    def __init__(self, session: Session, out: Path, earlier: Derived | None = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        out: Path,
+        earlier: Derived | None = None,
+        *,
+        only_essential: bool = False,
+    ) -> None:
         self._writer = DerivedWriter(out, session.settings)
         context = AnalysisContext(session, self._writer, earlier)
         self._analyses = context.analyses
         self._failures: list[str] = []
         self.segments_done = 0
+        for name in registry.names_from_labs("online"):
+            try:
+                registry.load_from_lab("online", name)
+            except InputError as error:
+                self._failures.append(str(error))
         for name, kind in registry.online_analyses().items():
+            if only_essential and not kind.is_essential:
+                text = (
+                    f'The analysis "{name}" has no results. It may be what kept hanging or dying.'
+                )
+                self._failures.append(text)
+                continue
             try:
                 self._analyses[name] = kind(name, context)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._drop(name, kind, error)
 
     @property
@@ -83,11 +102,11 @@ class Pipeline:
         for name, analysis in list(self._analyses.items()):
             try:
                 returned.append(call(analysis))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._drop(name, type(analysis), error)
         return returned
 
-    def _drop(self, name: str, kind: type[OnlineAnalysis], error: Exception) -> None:
+    def _drop(self, name: str, kind: type[OnlineAnalysis], error: BaseException) -> None:
         """Go on without a lab's analysis that has failed, so that it costs no other result."""
         if kind.is_essential:
             raise error

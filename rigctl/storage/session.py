@@ -16,6 +16,7 @@ from rigctl.errors import InputError, StorageError, suggest
 from rigctl.model.delivery_record import DeliveryRecord
 from rigctl.model.edits import Edit, excluded, holds_rois
 from rigctl.model.events import Decision, FinishReason, Gap, Note, Puff, TrialRecord
+from rigctl.model.results import counted
 from rigctl.model.settings import AnalysisSettings
 from rigctl.model.streams import EXPOSURES, FRAMES, Channel
 from rigctl.model.subject import Subject
@@ -65,7 +66,8 @@ class Session:
         self.segments = [Segment(self.path, k, left_out, movies.get(k)) for k in range(n)]
 
     def __repr__(self) -> str:
-        return f"<Session {self.path}: {self.finish_reason}, {self.trials_completed} trials>"
+        trials = counted(self.trials_completed, "trial")
+        return f"<Session {self.path}: {self.finish_reason}, {trials}>"
 
     @cached_property
     def id(self) -> str:

@@ -116,6 +116,6 @@ def code_version() -> str:
     for folder in ("analysis", "core", "io", "model", "online", "report", "storage", "study"):
         for path in sorted((root / folder).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text(encoding="utf-8").encode())
-    for name in registry.names_from_labs("online"):
-        digest.update(Path(inspect.getfile(registry.load("online", name))).read_bytes())
+    for analysis in registry.online_analyses().values():  # a lab's lie elsewhere
+        digest.update(Path(inspect.getfile(analysis)).read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:16]

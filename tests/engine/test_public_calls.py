@@ -5,9 +5,11 @@ import itertools
 import math
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -234,3 +236,17 @@ def test_a_stop_is_confirmed_while_the_rig_waits_for_its_trigger(tmp_path):
         until(lambda: recording.condition == "waiting for the start trigger")
         connected.stop()
         assert recording.wait().finish_reason == "aborted"
+
+
+def test_of_threads_that_start_at_once_one_records_and_the_others_are_refused(fly_rig, tmp_path):
+    with rigctl.connect(fly_rig, sim=True, speed="max", seed=np.int64(1)) as rig:
+        with ThreadPoolExecutor(4) as pool:
+            tries = [pool.submit(rig.start_recording, tmp_path / f"{k}.zarr") for k in range(4)]
+        (recording,) = (each.result() for each in tries if not each.exception())
+        assert sum("already recording" in str(each.exception()) for each in tries) == 3
+        with pytest.raises(InputError, match="must take one argument"):
+            recording.wait(lambda: None)
+        with pytest.raises(ZeroDivisionError):
+            recording.wait(lambda run: 1 / 0)
+    assert list(tmp_path.iterdir()) == [recording.path]
+    assert "callback failed. ZeroDivisionError" in recording.end.message

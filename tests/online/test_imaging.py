@@ -196,5 +196,6 @@ def test_two_days_get_the_same_rois_from_the_command_line(copy, tmp_path, cli):
     assert np.sum(on[0] >= 0) >= 10
     cli("rois", later.path, "--remove", "0", "--save", "rois.tif")
     assert rigctl.open_session(later).results["imaging"]["roi_family"] is None
-    assert len(np.unique(Image.open(tmp_path / "rois.tif").convert("I"))) == len(on[0])
+    with Image.open(tmp_path / "rois.tif") as saved:
+        assert len(np.unique(saved.convert("I"))) == len(on[0])
     assert rigctl.replay(one, tmp_path / "t.zarr").results == one.results

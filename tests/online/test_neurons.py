@@ -159,7 +159,7 @@ def test_separate_sessions_of_a_cell_pool_and_a_damaged_cell_raises_an_alarm(
     files = FLY / "triangles.toml", "--rig", FLY / "rig.toml", "--out", "t.zarr"
     cli("run", *files, "--sim", "--speed", "max", "--seed", 1, *changes)
     assert "may be damaged" in cli("info", "t.zarr")
-    shutil.copytree(tmp_path / "t.zarr", tmp_path / "u.zarr")
+    cli("run", *files[:-1], "u.zarr", "--sim", "--speed", "max", "--seed", 2, *changes)
 
     def lacking(*sessions):
         report = rigctl.analyze(

@@ -9,6 +9,9 @@ import pandas
 import pytest
 
 import rigctl
+from rigctl.core import registry
+from rigctl.errors import InputError
+from rigctl.online import OnlineAnalysis
 from rigctl.report import truth
 from support.plugins import LAB_PLUGIN, search_path
 
@@ -53,6 +56,20 @@ class Faulty(Counts):
     def analyse(self, trial):
         return trial.missing
 
+class Exits(Counts):
+    def analyse(self, trial):
+        raise SystemExit("no odor")
+
+class Dies(Counts):
+    def analyse(self, trial):
+        __import__("os")._exit(1)
+
+class Misspelt(Counts):
+    inputs = ["PID"]
+
+class NoComma(Counts):
+    inputs = ("spikes")
+
 class RawReader(FileReader):
     suffixes = (".raw",)
     def sweeps(self, sheet):
@@ -64,7 +81,12 @@ class RawReader(FileReader):
 def others(tmp_path, monkeypatch):
     (tmp_path / "others.py").write_text(OTHERS)
     points = {
-        "rigctl.online": {"counts": "others:Counts", "faulty": "others:Faulty"},
+        "rigctl.online": {
+            "counts": "others:Counts",
+            "faulty": "others:Faulty",
+            "exits": "others:Exits",
+            "misspelt": "others:Misspelt",
+        },
         "rigctl.reader": {"raw": "others:RawReader"},
     }
     monkeypatch.setenv("PYTHONPATH", search_path(tmp_path, points))
@@ -105,8 +127,10 @@ def test_a_faulty_analysis_raises_an_alarm_and_costs_no_other_result(cli, tmp_pa
     rigctl.init("fly", tmp_path)
     cli(*RUN.split(), *BRIEF.split())
     session = rigctl.open_session(tmp_path / "s.zarr")
-    (alarm,) = session.results["alarms"]
-    assert alarm.startswith('The analysis "faulty" has no results. AttributeError')
+    misspelt, exits, faulty = session.results["alarms"]
+    assert misspelt.endswith('There is no signal "PID". Did you mean "pid"?')
+    assert exits.startswith('The analysis "exits" has no results. SystemExit: no odor')
+    assert faulty.startswith('The analysis "faulty" has no results. AttributeError')
     counts = [row["n"] for row in session.results["counts"]["trials"]]
     assert counts == [len(session.spike_times("electrode", trial=k)) for k in range(2)]
 
@@ -121,8 +145,43 @@ def test_a_lab_s_reader_imports_its_format(cli, tmp_path, others):
     assert session.signal(name) == pytest.approx(values, abs=1e-6)
 
 
-def test_a_plug_in_that_does_not_load_is_named_before_the_run(cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", search_path(tmp_path, {"rigctl.online": {"x": "gone:X"}}))
+def test_an_analysis_that_kills_its_process_is_left_out_after_two_tries(cli, tmp_path, monkeypatch):
+    (tmp_path / "others.py").write_text(OTHERS)
+    monkeypatch.setenv("PYTHONPATH", search_path(tmp_path, {"rigctl.online": {"x": "others:Dies"}}))
     rigctl.init("fly", tmp_path)
-    assert 'plug-in "x" (gone:X) does not load' in cli(*RUN.split(), ok=False)
+    cli(*RUN.split(), *BRIEF.split())
+    session = rigctl.open_session(tmp_path / "s.zarr")
+    assert session.derived.complete
+    assert session.results["spikes"]["electrode"]["count"] > 0
+    assert 'The analysis "x" has no results' in session.results["alarms"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "why"),
+    [
+        ("x", "gone:X", "No module named"),
+        ("x", "others:Count", "must subclass"),
+        ("x", "others:NoComma", "must be a list"),
+        ("lnp", "others:Counts", "uses that name itself"),
+        ("ephys", "others:Counts", "uses that name itself"),
+    ],
+)
+def test_a_wrong_plug_in_is_named_before_a_run_and_stops_no_session_from_opening(
+    cli, tmp_path, monkeypatch, fly_session, name, target, why
+):
+    (tmp_path / "others.py").write_text(OTHERS)
+    monkeypatch.setenv("PYTHONPATH", search_path(tmp_path, {"rigctl.online": {name: target}}))
+    rigctl.init("fly", tmp_path)
+    refusal = cli(*RUN.split(), ok=False)
+    assert f'plug-in "{name}" ({target}) does not load' in refusal
+    assert why in refusal
     assert not (tmp_path / "s.zarr").exists()
+    assert "held-out r" in cli("info", fly_session.path)
+
+
+@pytest.mark.parametrize("name", ["fly_session", "mouse_session"])
+def test_no_plug_in_may_take_the_name_of_a_result_or_a_table(name, request):
+    session = request.getfixturevalue(name)
+    for taken in [*session.results, *rigctl.tables(session), *registry.names("online")]:
+        with pytest.raises(InputError, match="uses that name"):
+            OnlineAnalysis.check_class(taken)

@@ -84,7 +84,7 @@ def test_calibration_gives_ppm_and_a_turned_gain_switch_stops_the_next_run(tmp_p
     (record,) = commission(tmp_path, names="calibration").records
     assert record.values["v_per_ppm"]["acetone"] == pytest.approx(0.025, rel=0.015)
     options = {"sim": True, "speed": "max", "overrides": {"rig.daq.rate_hz": 1000}}
-    with pytest.raises(rigctl.RigctlError, match="gain matches the PID's switch"):
+    with pytest.raises(rigctl.RigctlError, match="or the PID's gain switch"):
         rigctl.run(
             WhiteNoise(),
             rigctl.load_rig(tmp_path / "rig.toml", {"simulation.pid_v_per_ppm": 0.125}),

@@ -29,7 +29,8 @@ VALVE_CLOSING_TICKS = 50
 class Step:
     """A phase as command rows: one for each tick, or one that is held.
 
-    Unnamed, it continues one.
+    A row has a column for each output of the rig, in the order of `Layout`. A step without a name
+    is the rest of the phase before it.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Step:
     exposes: bool = False
     """Whether the stimulus reaches the animal."""
     clipped: float = 0.0
+    """The share of its waveform that the flow limits cut off."""
     asked: dict[str, Array] = field(default_factory=dict)
     """By vial, the nominal share of the flow at the animal: one value, or one for each tick."""
     key: str | None = None
@@ -55,7 +57,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
+    """A trial or a puff, compiled into steps that acquisition can play."""
+
     planned: int
+    """Its number in the protocol's order, from 0. It is negative for a puff."""
     condition: str
     blank: bool
     params: dict[str, Any]
@@ -106,6 +111,7 @@ class Measurement:
 
 
 def compile_trial(trial: Trial, planned: int, rig: Rig, layout: Layout) -> Program:
+    """Turn a trial's phases into steps with nominal flows. Raises if the rig cannot play them."""
     if not isinstance(trial, Trial):
         raise InputError(f"trial {planned}: `trials` gave a {type(trial).__name__}, not a Trial.")
     place = f'trial {planned} ("{trial.condition}")'
@@ -165,14 +171,7 @@ def _reaches_animal(phase: Phase) -> bool:
 def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
     _check_phase(phase, rig)
     rows = layout.idle[None].copy()
-    step = Step(
-        phase.name,
-        ticks(phase.duration_s),
-        rows,
-        phase.until is not None,
-        phase.use,
-        _reaches_animal(phase),
-    )
+    exposes, clipped, shares = _reaches_animal(phase), 0.0, {}
     if phase.odor is None:
         # Flows settle on the next odor's first value before its vial opens.
         rows[0, : len(layout.flows)] = upcoming[: len(layout.flows)]
@@ -185,7 +184,6 @@ def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
         rows[:, [layout.vials[vial] for vial in shares]] = 1
         if phase.modulation:
             shares = {vial: layout.share(rows, rig.line_of(vial)) for vial in shares}
-        step = replace(step, rows=rows, clipped=clipped, asked=shares if step.exposes else {})
     for name, sccm in phase.flows_sccm.items():
         if name not in layout.flows:
             raise InputError(f'the rig has no flow "{name}". {suggest(name, layout.flows)}')
@@ -197,7 +195,16 @@ def _step(phase: Phase, rig: Rig, layout: Layout, upcoming: Array) -> Step:
         )
     rows[:, layout.camera] = phase.camera
     layout.with_followers(rows)
-    return step
+    return Step(
+        phase.name,
+        ticks(phase.duration_s),
+        rows,
+        gated=phase.until is not None,
+        use=phase.use,
+        exposes=exposes,
+        clipped=clipped,
+        asked=shares if exposes else {},
+    )
 
 
 def _check_phase(phase: Phase, rig: Rig) -> None:

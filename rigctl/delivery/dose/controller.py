@@ -1,4 +1,4 @@
-"""Sees to a protocol's odor: the puffs that it needs, and each trial's tuning and record."""
+"""Delivers a protocol's odor: tunes each trial, checks its dose, and gives the puffs for that."""
 
 from dataclasses import replace
 
@@ -65,7 +65,7 @@ class DeliveryController:
         self.alarms: list[Alarm] = []
         self.untrusted: list[int] = []
         """Completed trials whose ppm a later reading has put in doubt."""
-        self._said: set[str] = set()
+        self._conditions_warned_of: set[str] = set()
         self._unprobed = list(needs.tuned)
         self._unsampled = [vial for vial in needs.tuned if vial in witnesses.volts]
         self._sampled_strength: dict[str, float] = {}
@@ -79,7 +79,7 @@ class DeliveryController:
         return self._puff is not None
 
     @property
-    def learning(self) -> bool:
+    def needs_last_trial(self) -> bool:
         """Whether each trial must end before the next can be made."""
         return self._strict
 
@@ -299,7 +299,7 @@ class DeliveryController:
                 f"the peak.{''.join(faded)}"
             )
             self.alarms.append(Alarm(AlarmCode.MISSED_WAVEFORM, text))
-        if not (verdict and sent.asked.vials) or record.condition in self._said:
+        if not (verdict and sent.asked.vials) or record.condition in self._conditions_warned_of:
             return
         has_odor = any(vial in self._needs.odorous for vial in sent.asked.vials)
         if record.blank and verdict.is_measurable:
@@ -319,12 +319,16 @@ class DeliveryController:
             self.alarms.append(Alarm(AlarmCode.ODOR_UNCHECKED, text, self._pid_place))
         else:
             return
-        self._said.add(record.condition)
+        self._conditions_warned_of.add(record.condition)
 
     def _v_per_ppm(self, program: Program) -> float | None:
         """Volts per ppm of a program's odor; None unless the whole session is in ppm."""
-        own = (self._calibration.v_per_ppm(vial) for vial in program.vials)
-        return self._stored_v_per_ppm and next(filter(None, own), self._stored_v_per_ppm)
+        if self._stored_v_per_ppm is None:
+            return None
+        for vial in program.vials:
+            if v_per_ppm := self._calibration.v_per_ppm(vial):
+                return v_per_ppm
+        return self._stored_v_per_ppm
 
     def _for_acquisition(self, program: Program, expected: Expectation | None) -> Program:
         correction = None

@@ -71,8 +71,8 @@ class EventBuilder:
         self._pid = next((c for c in self._analog if c.kind == "stimulus"), None)
         self._qc = TrialQc(rig, list(self._analog))
         self._watched: dict[Running, _Watched] = {}
-        self.danger: str | None = None
-        """A verdict after which the run must not go on."""
+        self.stop_reason: str | None = None
+        """Set by a verdict after which the run must not go on."""
         rings.begin()
 
     def seconds(self, tick: Any) -> Any:
@@ -123,7 +123,7 @@ class EventBuilder:
         on = trigger = trial.starts[step]
         if self._loopback:
             # A hardware gate has opened a little before the step begins.
-            watched.opened = now - trigger > _LOOPBACK_TICKS  # by then, it is dead
+            watched.opened = now - trigger > _LOOPBACK_TICKS  # give up: the loopback is flat
             column = self._analog.index(self._loopback)
             counts = np.concatenate([block[:, column] for block in watched.blocks])
             if not (on_off := self._switching(self._loopback.in_unit(counts))):
@@ -183,7 +183,8 @@ class EventBuilder:
                 if overlaps and _LOST not in watched.problems:
                     watched.problems.append(_LOST)
 
-    def conclude(self, trial: Running, now: int) -> None:
+    def record_trial(self, trial: Running, now: int) -> None:
+        """Judge a trial or puff that has ended, and send its event to the ring and supervisor."""
         if (watched := self._watched.pop(trial, None)) is None:
             return
         if not self._watched:
@@ -215,7 +216,7 @@ class EventBuilder:
                 # Too little flow explains too little odor, and the trial is simply tried again.
                 is_explained = flow_problems and verdict.disagrees and flow < 1
                 if verdict.stop_advice and not (is_explained and (verdict.level or 0) < 1):
-                    self.danger = _why_it_stops(program, watched.index, verdict, flow)
+                    self.stop_reason = _why_it_stops(program, watched.index, verdict, flow)
         measured = (
             Measurement(signals[self._pid.name], bounds, verdict, flow) if self._pid else None
         )

@@ -41,7 +41,7 @@ class Loop:
         self.sequencer = Sequencer(rig, hardware.layout)
         self.events: EventBuilder | None = None
         self.outputs_cut = True
-        self.parked = True
+        self.is_as_stopped = True
         """Whether the outputs are still as a stop left them."""
         self.clock_started = 0
         self._drawn_by_hand_scc: defaultdict[str, float] = defaultdict(float)
@@ -69,7 +69,7 @@ class Loop:
             self._background.append(Background(self._fetch, stepped=clock.stepped, period_s=0.004))
 
     @property
-    def quiet(self) -> bool:
+    def is_between_trials(self) -> bool:
         """Whether no trial is under way, and every frame has been counted."""
         imaging = self.sequencer.queue[:, self.hardware.layout.camera].any()
         return not (imaging or self.sequencer.trials or (self._bursts and self._bursts.open))
@@ -112,7 +112,7 @@ class Loop:
     def start_clock(self, *, triggered: bool = False) -> None:
         """Restart the clock, with the outputs safe or, while waiting for a trigger, at idle."""
         self.sequencer.drop_queue()
-        self.parked, self.awaiting_trigger = True, triggered
+        self.is_as_stopped, self.awaiting_trigger = True, triggered
         if triggered:
             self.go_idle()
         with blame("daq"):
@@ -145,7 +145,7 @@ class Loop:
                 self.events.spikes(new)
 
     def go_idle(self) -> None:
-        self.sequencer.manual, self.parked = self.hardware.layout.idle.copy(), False
+        self.sequencer.manual, self.is_as_stopped = self.hardware.layout.idle.copy(), False
 
     def cut_outputs(self) -> None:
         """Go safe now. Inputs carry on, so that the recording shows it."""
@@ -157,9 +157,10 @@ class Loop:
             raise DeviceError("\n".join(problems))
 
     def step(self, at_most: int) -> None:
+        """Top up the queued outputs, then read and publish one block of up to `at_most` ticks."""
         sequencer = self.sequencer
         self._queue_outputs()
-        self._act()
+        self._set_unclocked_outputs()
         n = sequencer.ticks_to_next_action(min(self._block, at_most))
         backlog = n if self.clock.stepped else min(len(sequencer.queue) - 1, at_most)
         with blame("daq"):
@@ -168,7 +169,7 @@ class Loop:
         means = block_means(counts.astype(np.float32), self._board.samples_per_tick)
         tick, rows = sequencer.played, sequencer.play(len(means))
         self._follow_sniff(means)
-        self._act()
+        self._set_unclocked_outputs()
         for background in self._background:
             background.check()
         self._publish(tick, counts, means, rows)
@@ -181,7 +182,7 @@ class Loop:
             time.sleep(0.005)
         return full
 
-    def conclude(self, *, force: bool = False) -> None:
+    def record_what_ended(self, *, force: bool = False) -> None:
         """Record the bursts and trials that have ended. A trial waits for its frames."""
         trials, now, bursts = self.sequencer.trials, self.sequencer.played, self._bursts
         if bursts and force:
@@ -197,7 +198,7 @@ class Loop:
                 break
             trial = trials.popleft()
             if self.events:
-                self.events.conclude(trial, now)
+                self.events.record_trial(trial, now)
 
     def stop_background(self) -> None:
         # The valves' threads stop last, so they shut their vials while we wait for the others.
@@ -215,7 +216,7 @@ class Loop:
                 with blame("daq"):
                     self._board.write(rows)
 
-    def _act(self) -> None:
+    def _set_unclocked_outputs(self) -> None:
         """Bring the unclocked outputs into line with the row that is about to play."""
         row = self.sequencer.queue[0]
         with blame("daq"):
@@ -271,7 +272,7 @@ class Loop:
             for trial in self.sequencer.trials:
                 self.events.watch(trial, tick, means, control)
         self.take_spikes()
-        self.conclude()
+        self.record_what_ended()
 
     def _count_gas(self, rows: Array) -> None:
         layout = self.hardware.layout

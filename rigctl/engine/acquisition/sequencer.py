@@ -90,6 +90,7 @@ class Sequencer:
         self.manual = row
 
     def render(self, n: int, measured: Measured) -> Array:
+        """Queue the next `n` rows, of a trial or of manual control, through the interlocks."""
         first = len(self.queue)
         while (left := first + n - len(self.queue)) > 0:
             trial = self.trials[-1] if self.trials and self.trials[-1].covers(self.queued) else None
@@ -103,7 +104,8 @@ class Sequencer:
             if trial:
                 step, start, end = trial.step_at(self.queued)
                 left = left if end is None else min(left, end - self.queued)
-                self._interlocks.admit(rows := step.render(self.queued - start, left), measured)
+                rows = step.render(self.queued - start, left)
+                self._interlocks.admit(rows, measured)
             else:
                 rows = self._manual_rows(left, measured)
             self.queue = np.concatenate([self.queue, rows])

@@ -146,7 +146,7 @@ class Streaming:
         """The process is ending, and the rig has been made safe."""
         with contextlib.suppress(Exception):
             self._sequencer.drop_queue()
-            self.loop.conclude(force=True)
+            self.loop.record_what_ended(force=True)
         self._end_recording(FinishReason.FAULT, message)
 
     def _prepare(self, request: messages.RecordingRequest) -> None:
@@ -156,7 +156,7 @@ class Streaming:
         if self._machine.state == State.STOPPING:
             return  # the stop holds for this recording too, which ends as it begins
         self._machine.enter(State.PREPARING)
-        if request.has_protocol or self.loop.parked:
+        if request.has_protocol or self.loop.is_as_stopped:
             self.loop.go_idle()
 
     def _finish(self, reason: FinishReason, message: str) -> None:
@@ -168,7 +168,7 @@ class Streaming:
     def _restore_flows(self) -> None:
         if self._machine.state == State.STOPPING:
             raise RunError("The rig is stopping. Try again in a moment.")
-        if self.loop.parked:
+        if self.loop.is_as_stopped:
             self.loop.go_idle()
             self._warm_up_began = self._sequencer.queued
         elif self._warm_up_began is None:
@@ -247,7 +247,11 @@ class Streaming:
 
     def _is_ready_for(self, request: messages.RecordingRequest) -> bool:
         is_at_idle = bool((self._sequencer.queue == self._layout.idle).all())
-        return self.loop.quiet and self.loop.in_sync and (is_at_idle or not request.has_protocol)
+        return (
+            self.loop.is_between_trials
+            and self.loop.in_sync
+            and (is_at_idle or not request.has_protocol)
+        )
 
     def _begin_recording(self, request: messages.RecordingRequest) -> None:
         loop, rig, now = self.loop, self.loop.hardware.rig, self._sequencer.played
@@ -273,7 +277,7 @@ class Streaming:
 
     def _await_trigger(self) -> None:
         loop = self.loop
-        if self._machine.is_ending:  # which needs a running clock
+        if self._machine.is_ending:  # give up on the trigger: only a running clock ends it
             with loop.rings.beating():
                 loop.start_clock()
         else:
@@ -309,14 +313,14 @@ class Streaming:
 
     def _end_if_due(self, is_orphaned: bool) -> None:
         loop, now = self.loop, self._sequencer.played
-        if loop.events and loop.events.danger:
-            self.stop(FinishReason.FAULT, loop.events.danger)
+        if loop.events and loop.events.stop_reason:
+            self.stop(FinishReason.FAULT, loop.events.stop_reason)
         if now >= (self._timed_end() or math.inf):
             self._finish(FinishReason.COMPLETED, "")
         ending = self._ending
         if not ending or now < ending.tick:
             return
-        if not (loop.quiet and loop.has_spikes_until(ending.tick)):
+        if not (loop.is_between_trials and loop.has_spikes_until(ending.tick)):
             return
         was_stopped = self._machine.state == State.STOPPING
         if was_stopped and not loop.confirmed_safe:

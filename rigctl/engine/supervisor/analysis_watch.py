@@ -1,6 +1,7 @@
 """Keeps the live analysis going through one recording, and restarts its process if that dies."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from rigctl.engine import messages
@@ -27,7 +28,7 @@ class AnalysisWatch:
 
     def session_moved(self, session: Path) -> None:
         if self._follow:
-            self._follow = messages.FollowSegment(session, self._follow.segment)
+            self._follow = replace(self._follow, session=session)
 
     def seal(self, *, is_last: bool) -> None:
         self._sealed = messages.SegmentSealed(is_last)
@@ -51,6 +52,9 @@ class AnalysisWatch:
         self._restarts_left -= 1
         text = f"The analysis is restarting; the recording goes on. {exited.reason}"
         self._raise_alarm(Alarm(AlarmCode.ANALYSIS_RESTARTED, text))
+        if self._follow and self._restarts_left < MOST_RESTARTS - 1:
+            # Twice is no accident, and a lab's own analysis is the likeliest cause.
+            self._follow = replace(self._follow, only_essential=True)
         self._workers.replace_analyst()
         for message in (self._follow, self._sealed):
             if message:

@@ -1,10 +1,9 @@
 """A rig from connecting to closing, as its user holds it: its live signals, and how to stop it."""
 
-import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from enum import StrEnum
 from typing import Self
 
@@ -13,6 +12,7 @@ from rigctl.config.rig import Rig
 from rigctl.core.arguments import Seconds, checked
 from rigctl.core.arrays import Array
 from rigctl.core.interrupts import uninterrupted
+from rigctl.devices.wire import parse_speed
 from rigctl.engine import messages
 from rigctl.engine.messages import STOPPED_BY_USER
 from rigctl.engine.rings import Ring, Rings
@@ -33,13 +33,6 @@ class State(StrEnum):
 
 class Stopped(RunError):
     """The user stopped the rig while a sequence of commands was under way."""
-
-
-def parse_speed(speed: float | str) -> float:
-    with suppress(ValueError):
-        if (value := math.inf if str(speed).lower() == "max" else float(speed)) >= 0.01:
-            return value
-    raise InputError(f'The speed must be "max" or a number from 0.01 up, not "{speed}".')
 
 
 class Connection:
@@ -70,7 +63,8 @@ class Connection:
         self.rig, self.simulated, self.speed = rig, sim, parse_speed(speed)
         if not sim and (self.speed != 1 or faults):
             raise InputError("--speed and --fault need --sim: a real rig runs in real time.")
-        self._seed, self._layout = seed, Layout(rig)
+        self._seed = None if seed is None else job.choose_seed(seed)
+        self._layout = Layout(rig)
         self._thread = threading.local()
         self._supervision = supervision = Supervision(rig)
         try:
@@ -86,7 +80,7 @@ class Connection:
 
     def __repr__(self) -> str:
         kind = "simulated rig" if self.simulated else "rig"
-        return f'<Connection to the {kind} "{self.rig.name}": {self.state}>'
+        return f'<{type(self).__name__} of the {kind} "{self.rig.name}": {self.state}>'
 
     @property
     def fault(self) -> str | None:

@@ -132,7 +132,7 @@ class TrialDispatcher:
         if not schedule.waiting:
             return False
         may_stop = len(schedule.bad_in_a_row) + schedule.n_under_way >= self._most_bad
-        return bool(self._rule or may_stop or (controller and controller.learning))
+        return bool(self._rule or may_stop or (controller and controller.needs_last_trial))
 
     def _finish(self) -> None:
         schedule = self.schedule

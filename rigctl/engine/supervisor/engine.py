@@ -1,7 +1,8 @@
 """Starts recordings and protocols. The command line, scripts and the window use this."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Engine(ManualControl):
 
     def __init__(self, rig: Rig, *, sim: bool = False, **options: Any) -> None:
         super().__init__(rig.as_used(simulated=sim), sim=sim, **options)
+        self._start_lock = threading.Lock()
         # A simulated rig's vials are fresh each time that it is switched on.
         name = None if sim else lock_name(rig, sim=False)
         self._history = RigHistory(locks.shared_file(name, ".json") if name else None)
@@ -208,7 +210,7 @@ class Engine(ManualControl):
         )
         details = {"trial_digests": todo.plan.digests, "subject": subject.model_dump()}
         first_trial = 0
-        with uninterrupted():
+        with self._starting():
             if todo.earlier:
                 resuming.check_streams(todo.earlier, streams)
                 first_trial = len(todo.earlier.trials)
@@ -266,8 +268,7 @@ class Engine(ManualControl):
         request = messages.RecordingRequest(
             0, n_ticks=ticks(seconds) or None, camera=camera, await_trigger=await_trigger
         )
-        self._require_idle()
-        with uninterrupted():
+        with self._starting():
             about = {"kind": "recording", "protocol": None, "seed": self._seed}
             self._create_session(path, about, animal, settings, rois)
             return Run(self._begin_segment(path, streams, {}, request), duration_s)
@@ -287,6 +288,14 @@ class Engine(ManualControl):
         if duration_s is None:
             raise InputError("`record` needs a duration. Without one, use `start_recording`.")
         return self.start_recording(out, duration_s, **options).wait()
+
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        """Only one thread at a time may find the rig idle, and start a recording."""
+        with self._start_lock:
+            self._require_idle()
+            with uninterrupted():
+                yield
 
     def _create_session(
         self,

@@ -84,6 +84,8 @@ def prepare(
     resume: bool,
     subject: Subject | None = None,
 ) -> Job:
+    if max_trials is not None and max_trials < 1:
+        raise InputError(f"The most trials to run must be 1 or more, not {max_trials}.")
     rig = rig.as_used(simulated=simulated)
     protocol = protocol.on_rig(rig)
     earlier = Session(out) if resume else None

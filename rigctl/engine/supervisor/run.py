@@ -1,5 +1,6 @@
 """A recording that is under way, as its user sees and steers it."""
 
+import inspect
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,8 @@ from pydantic import Field
 
 from rigctl.core.arguments import checked
 from rigctl.core.interrupts import uninterrupted
+from rigctl.core.logs import explain_and_log
+from rigctl.devices.wire import parse_speed
 from rigctl.engine import messages
 from rigctl.engine.rings import Rings
 from rigctl.errors import InputError, RunError, UnsafeError, combined
@@ -127,17 +130,17 @@ class Run:
         return self._coordinator.workers.rings
 
     @checked
-    def set_speed(self, speed: Annotated[float, Field(ge=0.01, allow_inf_nan=True)]) -> None:
+    def set_speed(self, speed: Annotated[float, Field(allow_inf_nan=True)] | str) -> None:
         """Change the speed of a replay.
 
         Parameters
         ----------
-        speed : float
-            In times real time, from 0.01 up. Infinity is as fast as possible.
+        speed : float or "max"
+            In times real time, from 0.01 up.
         """
         if not (playback := self._coordinator.workers.playback):
             raise RunError("Only a replay can change its speed.")
-        playback.send(messages.SetSpeed(speed))
+        playback.send(messages.SetSpeed(parse_speed(speed)))
 
     def stop(self) -> None:
         """Make the rig safe now, and keep what was recorded."""
@@ -152,7 +155,7 @@ class Run:
     def pause(self) -> None:
         """Let the trial under way end, and start no other. The recording goes on."""
         self._to_acquisition(messages.SetPaused(True))
-        self.paused = True
+        self.paused = not self.end
 
     def unpause(self) -> None:
         """Go on with the trials after `pause`."""
@@ -197,7 +200,8 @@ class Run:
         Parameters
         ----------
         on_progress : callable, optional
-            Called with this run ten times a second, and once more at the end.
+            Called with this run ten times a second, and once more at the end. An error in it
+            stops the run.
 
         Returns
         -------
@@ -209,6 +213,8 @@ class Run:
             If it ended in a fault. It is an `UnsafeError` if the rig could not be made safe.
         """
         coordinator = self._coordinator
+        if on_progress and not _takes_one_argument(on_progress):
+            raise InputError("wait: on_progress must take one argument, the run.")
         try:
             while not coordinator.done.wait(0.1):
                 if on_progress:
@@ -234,6 +240,9 @@ class Run:
         with uninterrupted():
             if isinstance(error, SystemExit):
                 self._coordinator.stop(FinishReason.INTERRUPTED, messages.PROGRAM_ENDED)
+            elif isinstance(error, Exception):
+                message = f"The program's progress callback failed. {explain_and_log(error)}"
+                self._coordinator.stop(FinishReason.ABORTED, message)
             else:
                 self.stop()
             # An impatient user should not wait for a backlog that `analyze` can work off.
@@ -258,3 +267,13 @@ class Run:
         unsafe = self._coordinator.unsafe
         text = f"{combined(self.end.message, unsafe)}\nWhat was recorded is in {self.path}."
         return UnsafeError(text) if unsafe else RunError(text)
+
+
+def _takes_one_argument(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # some built-in functions have no signature
+        pass
+    return True

@@ -127,9 +127,9 @@ class Supervision:
         self._faults_raised.clear()
         self.run = run
         run.start()
-        if self.fault:  # it came too early for the run to learn of it
+        if error := self.error():  # it came too early for the run to learn of it
             run.unsafe = self.unsafe
-            run.post(messages.WorkerExited("source", self.fault, self.fault, was_killed=False))
+            run.post(messages.WorkerExited("source", str(error), self.fault, was_killed=False))
 
     def add_alarm(self, alarm: Alarm) -> None:
         if alarm.code == AlarmCode.FAULT:  # a run and its rig may both report one fault

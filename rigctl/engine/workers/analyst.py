@@ -57,8 +57,9 @@ class Analyst:
         self._channel = channel
         self._rings, self._started_in = Rings(), Path.cwd()
         self._job: tuple[Path, int] | None = None
-        self._carried: tuple[Path, Pipeline] | None = None
-        self._sealed = self._last = False
+        self._open_pipeline: tuple[Path, Pipeline] | None = None
+        """With its session, between the segments of a replay."""
+        self._sealed = self._last = self._only_essential = False
         self._beaten_at = 0.0
         self._awaited: int | None = None
 
@@ -68,7 +69,8 @@ class Analyst:
                 self._rings = Rings.attach(address)
             case messages.InjectFaults((backend, address)):
                 registry.load("backend", backend).sabotage("analyst", address)
-            case messages.FollowSegment(session, segment):
+            case messages.FollowSegment(session, segment, only_essential):
+                self._only_essential = only_essential
                 self._job, self._sealed, self._awaited = (session, segment), False, None
             case messages.CatchUp(n_trials):
                 self._awaited = n_trials
@@ -103,10 +105,16 @@ class Analyst:
                 raise SystemExit
 
     def _follow(self, session: Session, path: Path, segment: int) -> None:
-        if self._carried and self._carried[0] == path and self._carried[1].segments_done == segment:
-            pipeline = self._carried[1]
+        if (
+            self._open_pipeline
+            and self._open_pipeline[0] == path
+            and self._open_pipeline[1].segments_done == segment
+        ):
+            pipeline = self._open_pipeline[1]
         else:
-            pipeline = Pipeline(session, live_path(session.path))
+            pipeline = Pipeline(
+                session, live_path(session.path), only_essential=self._only_essential
+            )
             for earlier in session.segments[:segment]:
                 pipeline.take_stored(earlier, self._beat)
         stored = session.segments[segment]
@@ -136,7 +144,7 @@ class Analyst:
                     cost_s = time.thread_time() - began_s
                     refresh_at = time.monotonic() + max(REFRESH_S, cost_s / _REFRESH_SHARE)
         pipeline.end()
-        self._carried = None if self._last else (path, pipeline)
+        self._open_pipeline = None if self._last else (path, pipeline)
         if self._last:
             with timed("Making and storing the final results"):
                 results = pipeline.results(final=True)

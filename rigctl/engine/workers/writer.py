@@ -86,6 +86,7 @@ class Writer:
             self._channel.send(messages.SessionMoved(place))
 
     def _follow(self, path: Path) -> None:
+        """Move rows from the rings to the segment at `path`, until the recording is sealed."""
         rings = self._rings
         with ExitStack() as stack:
             # The event log closes last.
@@ -103,7 +104,7 @@ class Writer:
                 if n_events > (held[-1][0] if held else events.length):
                     held.append((n_events, lengths))
                 moved = [self._append(data[name], name, n) for name, n in lengths.items()]
-                # Acquisition beats on while it makes the rig safe, and its last event follows.
+                # While acquisition still shows a heartbeat, its last event may yet come.
                 if any(moved) or rings.beats != beats:
                     moved_at, beats = now, rings.beats
                 last = sealed or (self._channel.is_closed and now - moved_at > _ORPHAN_PATIENCE_S)

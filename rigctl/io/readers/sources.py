@@ -1,6 +1,7 @@
 """From FILE:COLUMNS, in any format, to the columns of each trial."""
 
 import glob
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .arrays import split_source
 from .base import FileReader, open_reader
 from .columns import Column, ColumnTable, Matrix, blocks
 from .long_form import by_unit_and_trial
+from .opening import reading
 from .options import Hints
 from .sampling import (
     TIME_NAMES,
@@ -139,7 +141,9 @@ class FileCache:
     def _columns(self, role: str, path: Path) -> list[Pick]:
         source = self._sources[role]
         if (key := (path, source.sheet)) not in self._tables:
-            self._tables[key] = self._readers[path].sweeps(source.sheet)
+            reader = self._readers[path]
+            with reading(path, path.suffix) if reader.suffixes else nullcontext():
+                self._tables[key] = reader.sweeps(source.sheet)
         sharing = [s for s in self._sources.values() if path in s.files and s.sheet == source.sheet]
         picks = []
         for table in self._tables[key]:

@@ -1,5 +1,6 @@
 """Settings of the analysis: the [analysis] tables of a protocol file."""
 
+from contextlib import suppress
 from types import GenericAlias
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from pydantic import (
 from pydantic_core import CoreSchema
 
 from rigctl.core import registry
+from rigctl.errors import InputError
 from rigctl.model.base import Settings
 
 from .bulb import GlomeruliSettings, SniffSettings
@@ -38,7 +40,11 @@ class AnalysisSettings(Settings):
     @classmethod
     def stored(cls, tables: dict[str, Any]) -> Self:
         """A session's settings, without those of a lab's analysis that is not installed here."""
-        return cls.model_validate({k: v for k, v in tables.items() if k in cls.known_keys()})
+        usable = {key: table for key, table in tables.items() if key in cls.model_fields}
+        for name in set(tables) - set(usable):
+            if name in registry.online_analyses():
+                usable[name] = tables[name]
+        return cls.model_validate(usable)
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -74,11 +80,12 @@ class AnalysisSettings(Settings):
         schema = handler(core_schema)
         properties = handler.resolve_ref_schema(schema)["properties"]
         for name in registry.names_from_labs("online"):
-            properties[name] = handler(TypeAdapter(_lab_settings(name)).core_schema)
+            with suppress(InputError):  # checking the protocol will say why it does not load
+                properties[name] = handler(TypeAdapter(_lab_settings(name)).core_schema)
         return schema
 
 
 def _lab_settings(name: str) -> type[Settings]:
-    model: type[Settings] = registry.load("online", name).Settings
+    model: type[Settings] = registry.load_from_lab("online", name).Settings
     model.model_rebuild()
     return model

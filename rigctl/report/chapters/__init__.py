@@ -53,5 +53,5 @@ def _from_module(name: str, order: int, title: str, module: ModuleType) -> Chapt
 
 
 def _graphs_of(name: str, session: Session) -> Iterator[Item]:
-    if graphs := registry.load("online", name).graphs(name, session.results):
+    if graphs := registry.online_analyses()[name].graphs(name, session.results):
         yield Plot(name, draw_graphs(graphs), " ".join(headlines_of(name, session.results)))
