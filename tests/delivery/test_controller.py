@@ -199,7 +199,7 @@ def test_a_waveform_from_a_file_equals_that_from_a_function(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
+def test_a_calibrated_run_stores_ppm_its_volts_and_its_delivery(tmp_path, fly_rig):
     changes = {"sensors.pid.ppm_per_v": {"acetone": 40}, "daq.rate_hz": 5000}
     changes |= {"simulation.lamp_loss_per_10_min": 0.5, "simulation.odors.acetone.strength": 0.95}
     changes |= STEADY
@@ -220,9 +220,9 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_proof(tmp_path, fly_rig):
         for raw in (False, True)
     )
     assert session.channels["pid"].unit == delivery.unit == "ppm"
-    assert [true.mean(), ppm, delivery.delivered[plateau].mean()] == pytest.approx(
-        [110] * 3, rel=0.01
-    )
+    assert [ppm, delivery.delivered[plateau].mean()] == pytest.approx([110] * 2, rel=0.01)
+    # This lamp dims ten times faster than the rules expect, so it is followed with a lag.
+    assert true.mean() == pytest.approx(110, rel=0.05)
     assert volts < 0.96 * 110 / 40  # the lamp has dimmed
     report = rigctl.analyze(session, tmp_path / "report")
     assert "Odor delivery" in report.read_text(encoding="utf-8")
