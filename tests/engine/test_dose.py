@@ -413,3 +413,18 @@ def test_a_resume_goes_by_the_probe_if_no_trial_was_completed(fly_rig, out):
     with pytest.raises(RunError):
         rigctl.run(STEPS, rig, out, faults=["vial-strength=3@0"], resume=True, **SIM)
     assert rigctl.open_session(out).trials_completed == 0
+
+
+def test_a_first_pulse_that_read_low_is_excluded_if_the_next_one_disagrees(mouse_rig, out):
+    class Levels(rigctl.Protocol):
+        def trials(self, rng):
+            series = ConcentrationSeries(
+                odor="hexanal", levels_ppm=[4, 16], repeats=1, interval_s=1.5
+            )
+            weak, strong = sorted(series.trials(rng), key=lambda trial: trial.params["ppm"])
+            return [strong, weak, strong]
+
+    rig = rigctl.load_rig(mouse_rig, {"sensors.pid.ppm_per_v": 40, "camera": None})
+    with pytest.raises(RunError, match="Trial 1: excluded"):
+        rigctl.run(Levels(), rig, out, faults=["pid-lamp=0.5@15.4"], **SIM)
+    assert [t.status for t in rigctl.open_session(out).trials] == ["completed", "excluded", "bad"]

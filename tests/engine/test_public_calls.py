@@ -31,7 +31,7 @@ RIGHT = {
     Engine: {
         "close": (),
         "close_vials": (),
-        "commission": (["no such procedure"], "rig.toml"),
+        "commission": (["no such procedure"], NEW_PATH),
         "latest": ("pid", 0.1),
         "latest_frame": (),
         "open_vial": ("acetone",),

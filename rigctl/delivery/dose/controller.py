@@ -266,7 +266,7 @@ class DeliveryController:
         else:
             again = self._needs.repeats[sent.asked.key] > 1
             reading = self._levels.learn_tuned(
-                record.planned, verdict if completed else None, again=again
+                record.planned, record.index, verdict if completed else None, again=again
             )
             own_volts = volts - self._pid.lingering(record.start_s, len(volts))
             self._vials.learn(sent, own_volts, reading)

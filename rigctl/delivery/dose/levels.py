@@ -66,6 +66,8 @@ class Levels:
 
     @property
     def confirmed_vials(self) -> list[str]:
+        if not self._strict:  # only gross changes count, and any earlier level shows those
+            return list(self._witnesses.vials)
         first_trials = self._witnesses.first_trials
         doubted = [v for v, (kind, _) in first_trials.items() if kind in self._unconfirmed_kinds]
         return [vial for vial in self._witnesses.vials if vial not in doubted]
@@ -101,16 +103,25 @@ class Levels:
         return self._level(vial, area, forecast.peak_v, low, high, time_s)
 
     def learn_tuned(
-        self, planned: int, verdict: OdorVerdict | None, *, again: bool
+        self, planned: int, index: int, verdict: OdorVerdict | None, *, again: bool
     ) -> LevelReading | None:
         """The trial's reading over its forecast, or None.
 
         `verdict` is None unless it was completed.
         """
         pending = self._pending_tuned.pop(planned, None)
-        if not (pending and verdict and verdict.level):
+        if not (pending and verdict):
             return None
-        self.confirm()
+        if not verdict.level:  # it was too faint to compare
+            self.unconfirmed.append(index)
+            return None
+        # A valve may take much of a pulse's first play, but so may a PID that has just failed.
+        is_low = verdict.level < 1 - self._rig.quality.odor_tolerance
+        if (pending.most_yield is not None and is_low) or pending.key in self._unconfirmed_kinds:
+            self.unconfirmed.append(index)
+            self._unconfirmed_kinds.add(pending.key)
+        else:
+            self.confirm()
         relative_sd = pending.flow_error / 2 + verdict.reading.area_error / verdict.reading.area
         if pending.most_yield is None:
             return LevelReading(verdict.level, relative_sd)
@@ -164,7 +175,10 @@ class Levels:
         `verdict` is None unless it was completed.
         """
         pending, witnesses = self._pending.pop(planned, None), self._witnesses
-        if not (pending and verdict and verdict.is_measurable):
+        if not (pending and verdict):
+            return
+        if not verdict.is_measurable:
+            self.unconfirmed.append(index)
             return
         vial, nominal, state = pending.vial, pending.nominal, witnesses.vials[pending.vial]
         volts = verdict.reading.area / nominal.area / pending.lamp
@@ -172,7 +186,7 @@ class Levels:
             witnesses.volts[vial] = volts / state.strength
             witnesses.first_trials[vial] = pending.kind, nominal.least_yield
             self._yields[pending.kind] = 1.0
-        found = volts / witnesses.volts[vial]
+        found, is_low = volts / witnesses.volts[vial], False
         if pending.kind in self._yields:
             strength = found / self._yields[pending.kind]
             if state.first is not None:  # go halfway, since one trial is noisy
@@ -182,9 +196,10 @@ class Levels:
             path = np.clip(found / state.strength, nominal.least_yield, nominal.most_yield)
             strength = found / float(path) if pending.is_close else state.strength
             self._yields[pending.kind] = found / strength
+            is_low = found / strength < 1 - self._rig.quality.odor_tolerance
         witnesses.see_vial(vial, strength)
 
-        if pending.is_close and pending.kind not in self._unconfirmed_kinds:
+        if pending.is_close and not is_low and pending.kind not in self._unconfirmed_kinds:
             self.confirm()
         elif self._has_baseline:
             self.unconfirmed.append(index)
