@@ -223,7 +223,7 @@ def test_a_calibrated_run_stores_ppm_its_volts_and_its_delivery(tmp_path, fly_ri
     assert [ppm, delivery.delivered[plateau].mean()] == pytest.approx([110] * 2, rel=0.01)
     # This lamp dims ten times faster than the rules expect, so it is followed with a lag.
     assert true.mean() == pytest.approx(110, rel=0.05)
-    assert volts < 0.96 * 110 / 40  # the lamp has dimmed
+    assert volts < 0.96 * true.mean() / 40  # the lamp has dimmed
     report = rigctl.analyze(session, tmp_path / "report")
     assert "Odor delivery" in report.read_text(encoding="utf-8")
     assert (report.parent / "tables/delivery.csv").is_file()

@@ -18,16 +18,14 @@ from support.stops import LONG
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
-def script(bench, body, stderr=subprocess.PIPE):
+def script(bench, body, output=subprocess.PIPE):
     """Runs `body` in a program that has a vial open."""
     start = (
         f"import signal, sys, time, rigctl\nrig = rigctl.connect({str(bench.rig)!r}, sim=True)\n"
     )
     start += "rig.open_vial('acetone')\nrig.wait(0.5)\n"
     command = [sys.executable, "-c", start + textwrap.dedent(body)]
-    return subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=stderr, text=True, check=False, timeout=90
-    )
+    return subprocess.run(command, stdout=output, stderr=output, text=True, check=False, timeout=90)
 
 
 @posix
@@ -187,17 +185,19 @@ def test_sys_exit_in_a_protocol_is_a_fault_that_ends_the_recording(bench):
 
 
 @posix
-def test_a_killed_script_is_noticed_though_a_process_that_it_forked_lives_on(bench):
+def test_a_killed_script_is_noticed_though_a_process_that_it_forked_lives_on(bench, tmp_path):
     fly = bench("fly")
     body = """
         import os
         if child := os.fork():
             print(child, flush=True)
             os.kill(os.getpid(), signal.SIGKILL)
-        os.closerange(1, 3)
         time.sleep(60)
     """
-    child = psutil.Process(int(script(fly, body, subprocess.DEVNULL).stdout))
+    printed = tmp_path / "printed.txt"
+    with printed.open("w") as file:  # a pipe would be read until the child ends
+        script(fly, body, file)
+    child = psutil.Process(int(printed.read_text().split()[0]))
     try:
         until(fly.safe_since, 20)
         assert child.status() == psutil.STATUS_SLEEPING
