@@ -56,7 +56,7 @@ class Levels:
         self._rig, self._layout, self._witnesses = rig, Layout(rig), witnesses
         self._visibility, self._strict = Visibility(rig), strict
         self._yields = {kind: 1.0 for kind, _ in witnesses.first_trials.values()}
-        self._pending: dict[int, _PendingUntuned] = {}
+        self._pending_untuned: dict[int, _PendingUntuned] = {}
         self._pending_tuned: dict[int, _PendingTuned] = {}
         self._cut_yields: dict[str, float] = {}  # by key: what the valve left of the first play
         self._unconfirmed_kinds: set[str] = set()
@@ -105,7 +105,7 @@ class Levels:
     def learn_tuned(
         self, planned: int, index: int, verdict: OdorVerdict | None, *, again: bool
     ) -> LevelReading | None:
-        """The trial's reading over its forecast, or None.
+        """What a tuned trial read over its forecast, or None if that tells nothing of the vial.
 
         `verdict` is None unless it was completed.
         """
@@ -116,8 +116,9 @@ class Levels:
             self.unconfirmed.append(index)
             return None
         # A valve may take much of a pulse's first play, but so may a PID that has just failed.
-        is_low = verdict.level < 1 - self._rig.quality.odor_tolerance
-        if (pending.most_yield is not None and is_low) or pending.key in self._unconfirmed_kinds:
+        is_first_pulse = pending.most_yield is not None
+        is_low = self._is_low(verdict.level)
+        if (is_first_pulse and is_low) or pending.key in self._unconfirmed_kinds:
             self.unconfirmed.append(index)
             self._unconfirmed_kinds.add(pending.key)
         else:
@@ -126,8 +127,7 @@ class Levels:
         if pending.most_yield is None:
             return LevelReading(verdict.level, relative_sd)
         if not again:  # a small loss is then put down to the vial, or its fading would never show
-            is_small = verdict.level > 1 - self._rig.quality.odor_tolerance
-            return LevelReading(verdict.level, relative_sd + 0.01) if is_small else None
+            return None if is_low else LevelReading(verdict.level, relative_sd + 0.01)
         # The valve explains as much of a first reading as it can, and the vial the rest.
         self._cut_yields[pending.key] = min(verdict.level, pending.most_yield)
         return LevelReading(verdict.level / self._cut_yields[pending.key], _NEW_PULSE_ERROR)
@@ -150,7 +150,7 @@ class Levels:
         )
         if len(vials) == 1:
             pending = _PendingUntuned(vials[0], kind, parts[vials[0]], lamp, is_close)
-            self._pending[program.planned] = pending
+            self._pending_untuned[program.planned] = pending
         if not is_known:
             return None
 
@@ -174,7 +174,7 @@ class Levels:
 
         `verdict` is None unless it was completed.
         """
-        pending, witnesses = self._pending.pop(planned, None), self._witnesses
+        pending, witnesses = self._pending_untuned.pop(planned, None), self._witnesses
         if not (pending and verdict):
             return
         if not verdict.is_measurable:
@@ -196,7 +196,7 @@ class Levels:
             path = np.clip(found / state.strength, nominal.least_yield, nominal.most_yield)
             strength = found / float(path) if pending.is_close else state.strength
             self._yields[pending.kind] = found / strength
-            is_low = found / strength < 1 - self._rig.quality.odor_tolerance
+            is_low = self._is_low(found / strength)
         witnesses.see_vial(vial, strength)
 
         if pending.is_close and not is_low and pending.kind not in self._unconfirmed_kinds:
@@ -210,6 +210,9 @@ class Levels:
         """A known odor has read as it should, so the PID has not changed since the last one."""
         self.unconfirmed.clear()
         self._unconfirmed_kinds.clear()
+
+    def _is_low(self, reading_over_expected: float) -> bool:
+        return reading_over_expected < 1 - self._rig.quality.odor_tolerance
 
     def _cut_yield_range(self, played: Program, vial: str, area: float) -> tuple[float, float]:
         """What a healthy rig may give for a pulse, over the `area` that its probe predicts."""
